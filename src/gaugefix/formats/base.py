@@ -13,7 +13,7 @@ from gaugefix.formats.checksums import ByteOrder, Checksum
 from gaugefix.formats.description import Description, Encoding, Extents, Header, Hints, Matrices
 from gaugefix.formats.reordering import Order, read_reordered, write_reordered
 from gaugefix.formats.sites import read_sites, write_sites
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 from gaugefix.groups.su import COLOURS
 from gaugefix.lattice.geometry import Lattice
 from gaugefix.lattice.streaming import AnyLinks
@@ -30,16 +30,16 @@ class Format(ABC):
     weights_open_boundaries: ClassVar[bool] = False  # in its header's plaquette
 
     @abstractmethod
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, source: SourceFile) -> bool:
         """Whether the content is of this format. Of those with a magic, at most one says yes."""
 
     @abstractmethod
-    def describe(self, source: Source, hints: Hints) -> Description:
+    def describe(self, source: SourceFile, hints: Hints) -> Description:
         """Read the headers and check the file's size."""
 
     def describe_by_plaquette(
         self,
-        source: Source,
+        source: SourceFile,
         extents: Extents,
         plaquette: float,
         header: struct.Struct,
@@ -83,7 +83,7 @@ class Format(ABC):
 
     def read(
         self,
-        source: Source,
+        source: SourceFile,
         description: Description,
         lattice: Lattice,
         out: Matrices,

@@ -20,7 +20,7 @@ from gaugefix.errors import FormatError, InputError
 from gaugefix.formats.checksums import ScidacChecksum
 from gaugefix.formats.description import Description, Matrices
 from gaugefix.formats.sites import read_sites, write_at, write_sites
-from gaugefix.formats.source import Source, open_source
+from gaugefix.formats.source import SourceFile, open_source
 from gaugefix.formats.staging import naming_errors, staged
 from gaugefix.groups.su import group_of
 from gaugefix.lattice.geometry import Lattice
@@ -105,7 +105,7 @@ def read_fields(
     return [g.reshape(1, *lattice.local_shape, n, n) for g in fields], others
 
 
-def _header(source: Source) -> tuple[bytes, dict[str, Any]]:
+def _header(source: SourceFile) -> tuple[bytes, dict[str, Any]]:
     with open(source.descriptor, "rb", closefd=False) as file:
         first = file.readline(len(_NAME) + 16)
         if not first.startswith(_NAME):

@@ -14,7 +14,7 @@ from gaugefix.formats.base import Format
 from gaugefix.formats.checksums import Checksum
 from gaugefix.formats.description import Description, Hints, Kind, Matrices
 from gaugefix.formats.kinds import FORMATS
-from gaugefix.formats.source import Source, open_source
+from gaugefix.formats.source import SourceFile, open_source
 from gaugefix.formats.staging import naming_errors
 from gaugefix.lattice.geometry import Lattice, dotted
 
@@ -88,7 +88,7 @@ def verdict_on(description: Description, computed: Sequence[Checksum]) -> str:
     return "absent" if stored == type(stored)() else "mismatch"
 
 
-def _format_of(source: Source) -> Format:
+def _format_of(source: SourceFile) -> Format:
     if source.size == 0:
         raise source.error("the file is empty")
     for candidate in FORMATS.values():

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from gaugefix.errors import FormatError
 from gaugefix.formats import sites
 from gaugefix.formats.description import Description, Encoding, Extents, Matrices
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 from gaugefix.formats.threads import Threads
 from gaugefix.lattice.geometry import Lattice
 from gaugefix.lattice.streaming import AnyLinks, StreamedLinks
@@ -25,7 +25,7 @@ from gaugefix.lattice.streaming import AnyLinks, StreamedLinks
 Places: TypeAlias = NDArray[np.intp]  # flat indices into an array [matrix, t, z, y, x]
 
 
-def read_run(source: Source, stored: Description, numbers: range) -> NDArray[Any]:
+def read_run(source: SourceFile, stored: Description, numbers: range) -> NDArray[Any]:
     """The matrices with these numbers in the file, as they are stored."""
     offset = stored.data_offset + numbers.start * stored.matrix_bytes
     return source.read_into(
@@ -44,7 +44,7 @@ class Order:
     record: int
     places: Callable[[range], Places]
     numbers: Callable[[Places], Places] | None = None
-    read: Callable[[Source, Description, range], NDArray[Any]] = read_run
+    read: Callable[[SourceFile, Description, range], NDArray[Any]] = read_run
 
 
 def by_site(extents: Extents, axes: Sequence[int], matrices: Sequence[int]) -> Order:
@@ -65,7 +65,7 @@ def by_site(extents: Extents, axes: Sequence[int], matrices: Sequence[int]) -> O
 
 
 def read_reordered(
-    source: Source, stored: Description, lattice: Lattice, order: Order, out: Matrices
+    source: SourceFile, stored: Description, lattice: Lattice, order: Order, out: Matrices
 ) -> None:
     """Fill the contiguous `out` [matrix, local site, N, N]. Collective."""
     comm, slots = lattice.comm, as_items(out)

@@ -15,7 +15,7 @@ from gaugefix.formats.bands import Band
 from gaugefix.formats.checksums import ChecksumT, SiteBytes
 from gaugefix.formats.description import Description, Encoding, Matrices
 from gaugefix.formats.last_row import LastRowDecoder
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 from gaugefix.formats.threads import Threads
 from gaugefix.lattice.geometry import Lattice
 from gaugefix.lattice.streaming import AnyLinks, slabs_of
@@ -25,7 +25,7 @@ PARALLEL_CHUNK_BYTES = 4 << 20  # a parallel file system charges more for each c
 
 
 def read_sites(
-    source: Source, stored: Description, lattice: Lattice, out: Matrices, kind: type[ChecksumT]
+    source: SourceFile, stored: Description, lattice: Lattice, out: Matrices, kind: type[ChecksumT]
 ) -> ChecksumT:
     """Fill `out` [matrix, local site, N, N]; return the whole file's checksum. Collective."""
     band = Band(lattice, chunk_bytes(lattice) // stored.site_bytes)

@@ -20,7 +20,7 @@ from gaugefix.formats.checksums import Checksum
 from gaugefix.formats.description import Description, Matrices
 from gaugefix.formats.kinds import FORMATS
 from gaugefix.formats.reordering import Order, Places, as_items
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 from gaugefix.formats.threads import Threads
 from gaugefix.lattice.geometry import Lattice
 
@@ -42,7 +42,7 @@ def why_not_by_slabs(stored: Description) -> str | None:
     return None
 
 
-def slab_reader(source: Source, stored: Description, lattice: Lattice) -> "SlabReader":
+def slab_reader(source: SourceFile, stored: Description, lattice: Lattice) -> "SlabReader":
     if order := FORMATS[stored.format].order(stored):
         return _SortingReader(source, stored, lattice, order)
     return _LineReader(source, stored, lattice)
@@ -51,7 +51,7 @@ def slab_reader(source: Source, stored: Description, lattice: Lattice) -> "SlabR
 class SlabReader(ABC):
     """A reader of this rank's links. It sends no messages."""
 
-    def __init__(self, source: Source, stored: Description, lattice: Lattice) -> None:
+    def __init__(self, source: SourceFile, stored: Description, lattice: Lattice) -> None:
         self._source, self._stored, self._lattice = source, stored, lattice
         self._threads = Threads(source.threads)
 
@@ -131,7 +131,9 @@ class _LineReader(SlabReader):
 class _SortingReader(SlabReader):
     """A reader for other orders, which sorts the wanted matrices by their places in the file."""
 
-    def __init__(self, source: Source, stored: Description, lattice: Lattice, order: Order) -> None:
+    def __init__(
+        self, source: SourceFile, stored: Description, lattice: Lattice, order: Order
+    ) -> None:
         super().__init__(source, stored, lattice)
         self._order = order
         self._sorted: dict[tuple[int, int], tuple[NDArray[Any], NDArray[Any]]] = {}

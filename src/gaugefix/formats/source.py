@@ -24,7 +24,7 @@ _ONLY_SUPPORTED = f"only SU({COLOURS[0]}) to SU({COLOURS[-1]}) are supported"
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     """An open file. Every read gives its own offset, so there is no position to share."""
 
     path: Path
@@ -152,11 +152,11 @@ class Source:
 
 
 @contextmanager
-def open_source(path: Path, threads: int = 1) -> Iterator[Source]:
+def open_source(path: Path, threads: int = 1) -> Iterator[SourceFile]:
     mode = path.stat().st_mode  # before opening, which would block on a pipe
     if stat.S_ISDIR(mode):
         raise FormatError(f"{path}: is a directory, not a gauge field file")
     if not stat.S_ISREG(mode):
         raise FormatError(f"{path}: is not a regular file; pipes and devices cannot be read")
     with path.open("rb", buffering=0) as file:
-        yield Source(path, file.fileno(), os.fstat(file.fileno()).st_size, threads)
+        yield SourceFile(path, file.fileno(), os.fstat(file.fileno()).st_size, threads)

@@ -16,7 +16,7 @@ from gaugefix.formats import groups
 from gaugefix.formats.base import Format
 from gaugefix.formats.description import Description, Encoding, Hints, Matrices
 from gaugefix.formats.reordering import Order, by_site
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 from gaugefix.formats.text import quoted, to_text
 
 _BLOCK_BYTES = 256 * 1024
@@ -42,13 +42,13 @@ class Bridge(Format):
     has_magic = False
     is_text = True
 
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, source: SourceFile) -> bool:
         """Most lines will do, so that an odd one is named when the numbers are read."""
         lines = source.read(0, 2048).split(b"\n")[:-1]
         numeric = [bool(_LIKE_A_NUMBER.fullmatch(line.strip())) for line in lines if line.strip()]
         return sum(numeric) > max(4, len(numeric) / 2)
 
-    def describe(self, source: Source, hints: Hints) -> Description:
+    def describe(self, source: SourceFile, hints: Hints) -> Description:
         if hints.extents is None:
             raise source.error("the file does not say its extents; give `extents=(x, y, z, t)`")
         offsets, counts = _index(source)
@@ -81,7 +81,7 @@ class Bridge(Format):
         return replace(by_site(encoding.extents, directions[::-1], directions), read=_read_matrices)
 
 
-def _index(source: Source) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def _index(source: SourceFile) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Cut the file into blocks of whole lines, and count the words in them."""
     offsets, counts = [3 if source.read(0, 3) == codecs.BOM_UTF8 else 0], [0]
     while block := source.read(offsets[-1], _BLOCK_BYTES):
@@ -95,7 +95,7 @@ def _index(source: Source) -> tuple[tuple[int, ...], tuple[int, ...]]:
     return tuple(offsets), tuple(counts)
 
 
-def _read_matrices(source: Source, description: Description, matrices: range) -> Matrices:
+def _read_matrices(source: SourceFile, description: Description, matrices: range) -> Matrices:
     assert isinstance(description, TextDescription)
     offsets, counts, n = description.offsets, description.counts, description.colours
     first, end = (2 * n * n * number for number in (matrices.start, matrices.stop))
@@ -108,7 +108,7 @@ def _read_matrices(source: Source, description: Description, matrices: range) ->
     return numbers[first - counts[a] : end - counts[a]].view(np.complex128).reshape(-1, n, n)
 
 
-def _numbers(source: Source, start: int, end: int) -> NDArray[np.float64]:
+def _numbers(source: SourceFile, start: int, end: int) -> NDArray[np.float64]:
     """The numbers between two offsets, at which lines begin."""
     text = source.read(start, end - start)
     try:
@@ -130,7 +130,7 @@ def _is_numeric(line: bytes) -> bool:
     return True
 
 
-def _line_at(source: Source, offset: int) -> int:
+def _line_at(source: SourceFile, offset: int) -> int:
     """The number, from 1, of the line in which this byte lies."""
     starts = range(0, offset, _BLOCK_BYTES)
     return 1 + sum(source.read(a, min(_BLOCK_BYTES, offset - a)).count(b"\n") for a in starts)

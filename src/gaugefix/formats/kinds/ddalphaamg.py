@@ -14,7 +14,7 @@ from gaugefix.formats.base import Format
 from gaugefix.formats.description import Description, Encoding, Extents, Hints, Matrices
 from gaugefix.formats.kinds.openqcd import HEADER
 from gaugefix.formats.reordering import read_run
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 
 _SITE_BYTES = 4 * 9 * 16
 _SAMPLED_RUNS, _SITES_IN_A_RUN = 8, 128
@@ -36,7 +36,7 @@ class DDalphaAmg(Format):
     title = "DDalphaAMG"
     has_magic = False
 
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, source: SourceFile) -> bool:
         """This is asked before openQCD, which takes whatever is left with such a header."""
         *extents, _ = source.peek(HEADER)
         if min(extents) < 1 or source.size != HEADER.size + _SITE_BYTES * math.prod(extents):
@@ -45,7 +45,7 @@ class DDalphaAmg(Format):
             return True
         return _fits_better_than_openqcd(source, self.describe(source, Hints()))
 
-    def describe(self, source: Source, hints: Hints) -> Description:
+    def describe(self, source: SourceFile, hints: Hints) -> Description:
         t, z, y, x, trace = source.unpack_header(HEADER, "a DDalphaAMG")
         return self.describe_by_plaquette(source, (x, y, z, t), trace / 3, HEADER)
 
@@ -61,7 +61,7 @@ class _Sample:
     lowers the first in an unfixed field, but in Landau gauge only the second.
     """
 
-    def __init__(self, source: Source, description: Description, order: LinkOrder) -> None:
+    def __init__(self, source: SourceFile, description: Description, order: LinkOrder) -> None:
         starts = np.arange(_SAMPLED_RUNS) * description.volume // _SAMPLED_RUNS
         sites = np.unique(np.add.outer(starts, np.arange(_SITES_IN_A_RUN)) % description.volume)
         a, b, c, d = _plaquette_links(source, description, order, sites)
@@ -75,7 +75,7 @@ class _Sample:
 
 
 @np.errstate(all="ignore")  # a damaged file holds any bits at all
-def _fits_better_than_openqcd(source: Source, description: Description) -> bool:
+def _fits_better_than_openqcd(source: SourceFile, description: Description) -> bool:
     """Whether DDalphaAMG's order explains the links better than openQCD's.
 
     A field from a simulation is smoother in the right order, so a sample of its sites decides, even
@@ -106,7 +106,7 @@ def _fits_better_than_openqcd(source: Source, description: Description) -> bool:
     return looks_like_ddalphaamg if differ else ddalphaamg_miss < openqcd_miss / 10
 
 
-def _plaquette(source: Source, description: Description, order: LinkOrder) -> float:
+def _plaquette(source: SourceFile, description: Description, order: LinkOrder) -> float:
     """The mean of Re tr P / 3 over the whole lattice."""
     total, volume = 0.0, description.volume
     for first in range(0, volume, _SITES_AT_ONCE):
@@ -123,7 +123,7 @@ def _overlap(u: Matrices, v: Matrices) -> NDArray[np.float64]:
 
 
 def _plaquette_links(
-    source: Source, description: Description, order: LinkOrder, sites: Numbers
+    source: SourceFile, description: Description, order: LinkOrder, sites: Numbers
 ) -> Matrices:
     """U_mu(x), U_nu(x+mu), U_nu(x) and U_mu(x+nu), each as [plane, site, 3, 3]."""
     shape = description.extents[::-1]
@@ -137,7 +137,7 @@ def _plaquette_links(
     return _matrices(source, description, np.array(numbers)).swapaxes(0, 1)
 
 
-def _matrices(source: Source, description: Description, numbers: Numbers) -> Matrices:
+def _matrices(source: SourceFile, description: Description, numbers: Numbers) -> Matrices:
     wanted, places = np.unique(numbers, return_inverse=True)
     runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > _LONGEST_GAP) + 1)
     found = [read_run(source, description, range(r[0], r[-1] + 1))[r - r[0]] for r in runs]

@@ -7,7 +7,7 @@ from gaugefix.formats.checksums import ByteOrder, Checksum, GluMilcChecksum, Mil
 from gaugefix.formats.description import Description, Header, Hints
 from gaugefix.formats.groups import WHOLE
 from gaugefix.formats.metadata import Metadata, time_stamp_from
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 from gaugefix.formats.text import to_bytes, to_text
 
 _VERSION_5 = 20103
@@ -33,10 +33,10 @@ class Milc(WritableFormat):
     checksum_type = MilcChecksum
     precisions = (32,)
 
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, source: SourceFile) -> bool:
         return source.read(0, 4) in _MAGICS
 
-    def describe(self, source: Source, hints: Hints) -> Description:
+    def describe(self, source: SourceFile, hints: Hints) -> Description:
         magic, byte_order = _MAGICS[source.read(0, 4)]
         header = struct.Struct(
             _PREFIXES[byte_order] + (_OLD_HEADER if magic == _OLD_VERSION else _HEADER)

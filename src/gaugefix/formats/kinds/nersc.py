@@ -13,7 +13,7 @@ from gaugefix.formats.groups import WHOLE_OR_SHORT
 from gaugefix.formats.key_lines import join_escaped, safe_key, spell_entry
 from gaugefix.formats.metadata import Metadata
 from gaugefix.formats.sites import CHUNK_BYTES
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 from gaugefix.formats.text import (
     parse_hex_word,
     parse_integer,
@@ -54,10 +54,10 @@ class Nersc(WritableFormat):
     can_drop_last_row = True
     holds_keys = True
 
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, source: SourceFile) -> bool:
         return _BEGIN.match(source.read(0, 1024)) is not None
 
-    def describe(self, source: Source, hints: Hints) -> Description:
+    def describe(self, source: SourceFile, hints: Hints) -> Description:
         lines, data_offset = _read_header(source)
         dimensions, colours, rows = _datatype(source, lines)
         precision, byte_order = _floating_point(source, lines)
@@ -113,7 +113,7 @@ class Nersc(WritableFormat):
         return to_bytes("\n".join(["BEGIN_HEADER", *lines, "END_HEADER", ""]))
 
 
-def _read_header(source: Source) -> tuple[dict[str, str], int]:
+def _read_header(source: SourceFile) -> tuple[dict[str, str], int]:
     """The header's values by upper-case key, and the offset of the data."""
     start = source.read(0, MAX_HEADER_BYTES)
     end = _END.search(start)
@@ -133,7 +133,7 @@ def _read_header(source: Source) -> tuple[dict[str, str], int]:
     return lines, end.end()
 
 
-def _datatype(source: Source, lines: Mapping[str, str]) -> tuple[int, int, int]:
+def _datatype(source: SourceFile, lines: Mapping[str, str]) -> tuple[int, int, int]:
     """The dimensions, the colours and the stored rows."""
     if "DATATYPE" not in lines:
         raise source.error("the header has no DATATYPE")
@@ -147,7 +147,7 @@ def _datatype(source: Source, lines: Mapping[str, str]) -> tuple[int, int, int]:
     return int(match[1]), colours, colours if match[3] else colours - 1
 
 
-def _floating_point(source: Source, lines: Mapping[str, str]) -> tuple[int, ByteOrder | None]:
+def _floating_point(source: SourceFile, lines: Mapping[str, str]) -> tuple[int, ByteOrder | None]:
     text = lines.get("FLOATING_POINT", "IEEE32")  # the format's first version had no such key
     match = re.fullmatch(r"IEEE(32|64)(BIG|LITTLE)?", text.upper())
     if match is None:
@@ -159,7 +159,7 @@ def _floating_point(source: Source, lines: Mapping[str, str]) -> tuple[int, Byte
 
 
 def _extents(
-    source: Source, lines: Mapping[str, str], dimensions: int, given: Extents | None
+    source: SourceFile, lines: Mapping[str, str], dimensions: int, given: Extents | None
 ) -> Extents:
     extents = []
     for axis, key in enumerate(_DIMENSIONS[:dimensions]):
@@ -176,7 +176,7 @@ def _extents(
     return source.checked_extents(extents)
 
 
-def _checksum(source: Source, lines: Mapping[str, str]) -> NerscChecksum | None:
+def _checksum(source: SourceFile, lines: Mapping[str, str]) -> NerscChecksum | None:
     if "CHECKSUM" not in lines:
         return None
     total = parse_hex_word(lines["CHECKSUM"])
@@ -185,7 +185,7 @@ def _checksum(source: Source, lines: Mapping[str, str]) -> NerscChecksum | None:
     return NerscChecksum(total)
 
 
-def _past_blank_lines(source: Source, description: Description) -> Description:
+def _past_blank_lines(source: SourceFile, description: Description) -> Description:
     """Surplus bytes follow the data, unless an editor left them as blank lines after the header."""
     start = description.data_offset
     gap = source.read(start, source.size - start - description.payload_bytes)
@@ -196,7 +196,7 @@ def _past_blank_lines(source: Source, description: Description) -> Description:
     return later if any(fits) else description
 
 
-def _with_true_byte_order(source: Source, big: Description) -> Description:
+def _with_true_byte_order(source: SourceFile, big: Description) -> Description:
     """Programs disagree on what a bare IEEE32 or IEEE64 means, so ask the data."""
     candidates = [big, replace(big, byte_order="little")]
     if big.stored_checksum not in (None, NerscChecksum()):

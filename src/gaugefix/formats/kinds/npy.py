@@ -17,7 +17,7 @@ from gaugefix.formats.base import WritableFormat
 from gaugefix.formats.checksums import Checksum
 from gaugefix.formats.description import Description, Encoding, Header, Hints, Kind
 from gaugefix.formats.reordering import Order, by_site
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 from gaugefix.formats.text import quoted
 from gaugefix.lattice.geometry import DIMENSIONS
 
@@ -51,10 +51,10 @@ class Npy(WritableFormat):
     holds_transformations = True
     byte_order = "little"
 
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, source: SourceFile) -> bool:
         return source.read(0, len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX
 
-    def describe(self, source: Source, hints: Hints) -> Description:
+    def describe(self, source: SourceFile, hints: Hints) -> Description:
         shape, fortran_order, dtype, data_offset = _read_header(source)
         if dtype.name not in _PRECISIONS:
             held = "pickled Python objects" if dtype.hasobject else f"dtype {dtype.name}"
@@ -100,7 +100,7 @@ class Npy(WritableFormat):
         return [slice(mu, mu + 1) for mu in range(encoding.matrices)]
 
 
-def _read_header(source: Source) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
+def _read_header(source: SourceFile) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
     """The shape, whether the order is Fortran's, the dtype, and the offset of the data."""
     start = io.BytesIO(source.read(0, MAX_HEADER_BYTES))
     try:
@@ -120,7 +120,7 @@ def _read_header(source: Source) -> tuple[tuple[int, ...], bool, np.dtype[Any], 
     return *header, start.tell()
 
 
-def _readings(source: Source, shape: tuple[int, ...]) -> list[dict[str, Any]]:
+def _readings(source: SourceFile, shape: tuple[int, ...]) -> list[dict[str, Any]]:
     """The extents and the matrices at a site that the shape may mean, first as links."""
     readings = []
     if len(shape) >= 4 and shape[-2] == shape[-1] > 0:
@@ -138,7 +138,7 @@ def _readings(source: Source, shape: tuple[int, ...]) -> list[dict[str, Any]]:
     return [{"extents": source.checked_extents(e), "matrices": count} for e, count in readings]
 
 
-def _kind_meant(source: Source, as_links: Description, hints: Hints) -> Kind:
+def _kind_meant(source: SourceFile, as_links: Description, hints: Hints) -> Kind:
     """For a shape that fits both kinds: what the file shows, or else what the caller says."""
     extents, other_extents = as_links.extents, (*as_links.extents, as_links.matrices)
     if _MARK in source.read(0, as_links.data_offset):
@@ -156,7 +156,7 @@ def _kind_meant(source: Source, as_links: Description, hints: Hints) -> Kind:
 
 
 @np.errstate(all="ignore")  # a damaged file holds any bits at all
-def _are_surely_links(source: Source) -> bool:
+def _are_surely_links(source: SourceFile) -> bool:
     """Whether the plaquettes in a corner are nearer to 1 than neighbours are to each other.
 
     That is so for links from a simulation, unless they are fixed to a smooth gauge. Two slices of
@@ -176,7 +176,9 @@ def _are_surely_links(source: Source) -> bool:
     return bool(excess.mean() > _STANDARD_ERRORS * error + 1e-3)  # the last allows for rounding
 
 
-def _read_entry_by_entry(source: Source, description: Description, numbers: range) -> NDArray[Any]:
+def _read_entry_by_entry(
+    source: SourceFile, description: Description, numbers: range
+) -> NDArray[Any]:
     """In Fortran's order the column and the row run slowest, so a matrix lies in N² places."""
     n = description.colours
     entries = np.empty((n * n, len(numbers)), description.dtype)

@@ -9,7 +9,7 @@ from gaugefix.formats.base import WritableFormat
 from gaugefix.formats.checksums import Checksum
 from gaugefix.formats.description import Description, Encoding, Extents, Header, Hints
 from gaugefix.formats.reordering import Order, Places
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 
 HEADER = struct.Struct("<4id")  # t, x, y, z, and the mean of Re tr P
 _LARGEST_LIKELY_EXTENT = 4096
@@ -27,13 +27,13 @@ class OpenQcd(WritableFormat):
     byte_order = "little"
     needs_even_extents = True
 
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, source: SourceFile) -> bool:
         """Likely extents or a likely plaquette will do, so that a damaged file is still named."""
         *extents, trace = source.peek(HEADER)
         likely = max(extents) <= _LARGEST_LIKELY_EXTENT or 1e-6 < abs(trace) < 3.001
         return bool(min(extents) > 0 and likely)
 
-    def describe(self, source: Source, hints: Hints) -> Description:
+    def describe(self, source: SourceFile, hints: Hints) -> Description:
         t, x, y, z, trace = source.unpack_header(HEADER, "an openQCD")
         return source.sized(self.describe_by_plaquette(source, (x, y, z, t), trace / 3, HEADER), 0)
 

@@ -11,7 +11,7 @@ from gaugefix.formats.lime import user_text
 from gaugefix.formats.lime.markup import document
 from gaugefix.formats.lime.parsing import describe_lime, lime_format
 from gaugefix.formats.lime.records import BEGINS_MESSAGE, ENDS_MESSAGE, record_header, text_record
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 from gaugefix.lattice.geometry import DIMENSIONS
 
 
@@ -25,10 +25,10 @@ class Scidac(WritableFormat):
     holds_transformations = True
     holds_keys = True
 
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, source: SourceFile) -> bool:
         return lime_format(source) == self.name
 
-    def describe(self, source: Source, hints: Hints) -> Description:
+    def describe(self, source: SourceFile, hints: Hints) -> Description:
         return describe_lime(source, self.name, hints.extents)
 
     def before_data(self, header: Header, checksum: ScidacChecksum) -> bytes:

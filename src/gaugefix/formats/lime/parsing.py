@@ -9,7 +9,7 @@ from gaugefix.formats.lime import user_text
 from gaugefix.formats.lime.markup import element_text
 from gaugefix.formats.lime.records import MAGIC, LimeFile, Record
 from gaugefix.formats.metadata import XLF_PLAQUETTE, Metadata, lfn_from, time_stamp_from
-from gaugefix.formats.source import Source
+from gaugefix.formats.source import SourceFile
 from gaugefix.formats.text import parse_hex_word, parse_integer, parse_stated, quoted
 from gaugefix.lattice.geometry import dotted
 
@@ -17,13 +17,13 @@ ILDG_EXTENTS = ("lx", "ly", "lz", "lt")
 _SCIDAC_PRECISIONS = {"F": 32, "D": 64}
 
 
-def lime_format(source: Source) -> str | None:
+def lime_format(source: SourceFile) -> str | None:
     if source.read(0, len(MAGIC)) != MAGIC:
         return None
     return "ildg" if LimeFile(source).find("ildg-format", "ildg-binary-data") else "scidac"
 
 
-def describe_lime(source: Source, format_name: str, given: Extents | None) -> Description:
+def describe_lime(source: SourceFile, format_name: str, given: Extents | None) -> Description:
     file = LimeFile(source)
     ildg, scidac = file.text("ildg-format"), file.text("scidac-private-record-xml")
     data = _data_record(file)
@@ -57,7 +57,7 @@ def describe_lime(source: Source, format_name: str, given: Extents | None) -> De
     )
 
 
-def _colours(source: Source, ildg: str, scidac: str, data: Record) -> int:
+def _colours(source: SourceFile, ildg: str, scidac: str, data: Record) -> int:
     """The N that the records claim, or 3 if they are silent."""
     field = element_text(ildg, "field")
     named = source.colours_named(field)
@@ -103,7 +103,7 @@ def _extents(file: LimeFile, ildg: str, given: Extents | None) -> Extents:
 
 
 def _claimed_encodings(
-    source: Source, extents: Extents, colours: int, ildg: str, scidac: str
+    source: SourceFile, extents: Extents, colours: int, ildg: str, scidac: str
 ) -> list[Encoding]:
     """The encodings that the records allow. Where they are silent, the data decide."""
     rows, links = _integer(ildg, "rows") or colours, len(extents)
@@ -135,7 +135,7 @@ def _claimed_encodings(
 
 
 def _as_the_first_matrices_are(
-    source: Source, claims: list[Description], data: Record
+    source: SourceFile, claims: list[Description], data: Record
 ) -> list[Description]:
     """Where no record gives the precision, the size does not prove that the extents are right.
 

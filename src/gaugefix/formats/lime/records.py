@@ -3,7 +3,7 @@
 import struct
 from dataclasses import dataclass
 
-from gaugefix.formats.source import MAX_TRAILING_BYTES, Source
+from gaugefix.formats.source import MAX_TRAILING_BYTES, SourceFile
 from gaugefix.formats.text import quoted, to_bytes, to_text
 
 MAX_RECORDS = 1024
@@ -28,7 +28,7 @@ class Record:
 class LimeFile:
     """The records of a file, found by type wherever they stand."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         self.source = source
         self.records = _scan(source)
 
@@ -58,7 +58,7 @@ def text_record(record_type: str, text: str, flags: int = 0) -> bytes:
     return record_header(record_type, len(payload), flags) + payload + bytes(-len(payload) % 8)
 
 
-def _scan(source: Source) -> list[Record]:
+def _scan(source: SourceFile) -> list[Record]:
     records: list[Record] = []
     offset = 0
     while offset < source.size:

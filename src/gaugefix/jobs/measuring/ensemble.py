@@ -19,7 +19,7 @@ from gaugefix.jobs.measuring import samples
 from gaugefix.jobs.measuring.one_file import gauge_of, lattice_for, measure_file, room_for
 from gaugefix.jobs.measuring.receipt import Outcome, Receipt
 from gaugefix.jobs.measuring.request import Request
-from gaugefix.jobs.measuring.snapshots import Stage, stages_of_each, without_their_snapshots
+from gaugefix.jobs.measuring.snapshots import StageFile, stages_of_each, without_their_snapshots
 from gaugefix.jobs.measuring.study import Study, recorded_gauge
 from gaugefix.jobs.resuming.fingerprints import Scan
 from gaugefix.lattice.backends import require_room
@@ -73,7 +73,7 @@ def measure_files(
 
 def _stages_of(
     headers: Sequence[formats.Description], request: Request, world: Communicator
-) -> dict[Path, list[Stage]]:
+) -> dict[Path, list[StageFile]]:
     if not request.is_of_lines or not headers:
         return {}
     paths, are_links = [x.path for x in headers], [x.kind == "links" for x in headers]
@@ -85,7 +85,7 @@ def _study_of(
     headers: Sequence[formats.Description],
     request: Request,
     beta: float | None,
-    stages: Mapping[Path, Sequence[Stage]],
+    stages: Mapping[Path, Sequence[StageFile]],
     machine: Machine,
     ended: dict[Path, Outcome],
 ) -> Study | None:

@@ -19,7 +19,7 @@ from gaugefix.jobs.boundaries import declare_antiperiodic
 from gaugefix.jobs.machine import Machine
 from gaugefix.jobs.measuring.request import Request
 from gaugefix.jobs.measuring.samples import orbit_of, require_same_shape
-from gaugefix.jobs.measuring.snapshots import Stage
+from gaugefix.jobs.measuring.snapshots import StageFile
 from gaugefix.jobs.measuring.stages import FieldInStages
 from gaugefix.jobs.measuring.study import GHOST, Study
 from gaugefix.lattice.backends import require_room
@@ -90,7 +90,11 @@ def _read_fixed(
 
 
 def _in_stages(
-    header: formats.Description, last: Stage, request: Request, lattice: Lattice, machine: Machine
+    header: formats.Description,
+    last: StageFile,
+    request: Request,
+    lattice: Lattice,
+    machine: Machine,
 ) -> FieldInStages:
     """Provided that there is room for a field, a g and the lines."""
     group, sites = SU(header.colours), lattice.local_volume
@@ -102,7 +106,10 @@ def _in_stages(
 
 
 def gauge_of(
-    header: formats.Description, stages: Sequence[Stage] | None, request: Request, machine: Machine
+    header: formats.Description,
+    stages: Sequence[StageFile] | None,
+    request: Request,
+    machine: Machine,
 ) -> Condition:
     """The one that a file is in. It has `stages` if Wilson lines are requested."""
     lattice = lattice_for(request, header.extents, None, machine)

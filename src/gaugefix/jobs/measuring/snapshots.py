@@ -16,7 +16,7 @@ _SNAPSHOT = re.compile(r"(.+)\.((theta|change)([0-9]+(?:\.[0-9]+)?e[-+][0-9]+))"
 
 
 @dataclass(frozen=True)
-class Stage:
+class StageFile:
     """One file on the way to a gauge: links, or a g for the links in `original`.
 
     `name` is a snapshot's ending, such as "theta1e-8", or else "field" or "transform".
@@ -42,7 +42,7 @@ def without_their_snapshots(paths: Sequence[Path]) -> list[Path]:
 
 def stages_of_each(
     paths: Sequence[Path], are_links: Sequence[bool], original: Path | None
-) -> dict[Path, list[Stage]]:
+) -> dict[Path, list[StageFile]]:
     """For each field among the `paths`, its stages, under the file of the last and tightest.
 
     Not collective. The output of a fixing brings the snapshots beside it, which rotate `original`:
@@ -63,14 +63,14 @@ def stages_of_each(
     found = []
     for path, is_field, transforms in groups:
         if transforms:
-            found.append([Stage(path, "field"), *_in_order(transforms, path)])
+            found.append([StageFile(path, "field"), *_in_order(transforms, path)])
         else:
             found.append(_of_an_output(path, is_field, original))
     _require_the_same_stages(found)
     return {stages[-1].file: stages for stages in found}
 
 
-def _require_the_same_stages(fields: Sequence[Sequence[Stage]]) -> None:
+def _require_the_same_stages(fields: Sequence[Sequence[StageFile]]) -> None:
     first, *rest = (", ".join(stage.name for stage in stages) for stages in fields)
     for stages, names in zip(fields[1:], rest, strict=True):
         if names != first:
@@ -81,28 +81,28 @@ def _require_the_same_stages(fields: Sequence[Sequence[Stage]]) -> None:
             )
 
 
-def _of_an_output(output: Path, is_field: bool, given: Path | None) -> list[Stage]:
+def _of_an_output(output: Path, is_field: bool, given: Path | None) -> list[StageFile]:
     snapshots = [
         path
         for path in output.parent.iterdir()
         if (match := _SNAPSHOT.fullmatch(path.name)) and match[1] == output.name
     ]
     if is_field and not snapshots:
-        return [Stage(output, "field")]
+        return [StageFile(output, "field")]
     original = (given / output.name if given.is_dir() else given) if given else _input_of(output)
     if original is not None:
-        last = Stage(output, "field") if is_field else _in_order([output], original)[0]
+        last = StageFile(output, "field") if is_field else _in_order([output], original)[0]
         return [*_in_order(snapshots, original), last]
     advice = "the field before fixing, which was not found; name it with `original`"
     if not is_field:
         raise InputError(f"{output}: this is a gauge transformation, so it needs {advice}")
     warn(f"{output}: left out its snapshots, since they rotate {advice}", UserWarning)
-    return [Stage(output, "field")]
+    return [StageFile(output, "field")]
 
 
-def _in_order(transforms: Sequence[Path], original: Path) -> list[Stage]:
+def _in_order(transforms: Sequence[Path], original: Path) -> list[StageFile]:
     matches = [(path, _SNAPSHOT.fullmatch(path.name)) for path in transforms]
-    stages = [Stage(path, m[2] if m else "transform", original) for path, m in matches]
+    stages = [StageFile(path, m[2] if m else "transform", original) for path, m in matches]
     return sorted(stages, key=lambda stage: -stage.level)
 
 

@@ -21,7 +21,7 @@ from gaugefix.jobs.boundaries import declare_antiperiodic
 from gaugefix.jobs.machine import Machine
 from gaugefix.jobs.measuring.request import Request
 from gaugefix.jobs.measuring.samples import orbit_of, require_same_shape
-from gaugefix.jobs.measuring.snapshots import Stage
+from gaugefix.jobs.measuring.snapshots import StageFile
 from gaugefix.kernels.backend import Floats
 from gaugefix.kernels.fields import Array
 from gaugefix.lattice.geometry import Lattice
@@ -50,7 +50,7 @@ class FieldInStages:
 
     def __init__(
         self,
-        last: Stage,
+        last: StageFile,
         like: formats.Description,
         lattice: Lattice,
         request: Request,
@@ -97,7 +97,7 @@ class FieldInStages:
         links = Links.of(layout, matrices, self._boundaries)
         return orbit_of(FixedField(layout, links, self._condition, self._boundaries, np.nan, None))
 
-    def measure(self, stage: Stage, mu: int) -> MeasuredStage:
+    def measure(self, stage: StageFile, mu: int) -> MeasuredStage:
         layout = self._layout_for(self._condition)
         links, checksum = self._links_of(stage, layout)
         found = self._condition.measure(layout, links)
@@ -118,7 +118,7 @@ class FieldInStages:
         layout = self._layout_for(condition)
         return condition.measure(layout, self._links_of(self._last, layout)[0]).theta
 
-    def _theta_expected(self, stage: Stage) -> float:
+    def _theta_expected(self, stage: StageFile) -> float:
         """By the record of a g in this gauge, or by its name, since .npy holds no record."""
         record = self._record_of(stage)
         if claim := claim_in(record, self._group, self._lattice.axis_names):
@@ -128,7 +128,7 @@ class FieldInStages:
             return np.inf
         return stage.level if stage.name.startswith("theta") else np.inf
 
-    def _record_of(self, stage: Stage) -> Mapping[str, str]:
+    def _record_of(self, stage: StageFile) -> Mapping[str, str]:
         if stage.original:
             return loading.describe_transform(stage.file, self._lattice).metadata.fixing
         return self._describe(stage.file).metadata.fixing
@@ -136,7 +136,7 @@ class FieldInStages:
     def _layout_for(self, condition: Condition) -> Layout:
         return Layout(self._lattice, self._machine.worker, condition.slice_axis)
 
-    def _links_of(self, stage: Stage, layout: Layout) -> tuple[LinkField, str]:
+    def _links_of(self, stage: StageFile, layout: Layout) -> tuple[LinkField, str]:
         """With the state of the checksum of the stage's file."""
         matrices, machine = self._matrices_of(stage), self._machine
         assert self._field is not None
@@ -150,7 +150,7 @@ class FieldInStages:
         links = Links.of(layout, matrices, self._boundaries, flips=transform.flips)
         return Rotated(links, layout.natural(g)), loaded.checksum
 
-    def _matrices_of(self, stage: Stage) -> Array:
+    def _matrices_of(self, stage: StageFile) -> Array:
         if (path := stage.original or stage.file) != self._path:
             self._read(path)
         return self._matrices

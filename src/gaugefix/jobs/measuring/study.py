@@ -17,7 +17,7 @@ from gaugefix.errors import FieldError, SettingsError
 from gaugefix.groups.su import SU, SU3
 from gaugefix.io import loading
 from gaugefix.jobs.measuring.request import WILSON, Request
-from gaugefix.jobs.measuring.snapshots import Stage
+from gaugefix.jobs.measuring.snapshots import StageFile
 from gaugefix.lattice.geometry import axis_names
 from gaugefix.observables import ghost, gluon
 from gaugefix.observables.fixed_field import conditions_to_measure_in, require_symmetric_operator
@@ -40,7 +40,7 @@ class Study:
     extents: tuple[int, ...]
     condition: Condition
     beta: float | None
-    stages: Mapping[Path, Sequence[Stage]]
+    stages: Mapping[Path, Sequence[StageFile]]
 
     def __post_init__(self) -> None:
         request = self.request

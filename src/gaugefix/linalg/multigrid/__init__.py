@@ -31,7 +31,7 @@ from gaugefix.kernels.sums import Sums
 from gaugefix.kernels.tracer import Scalar, to_bfloat16
 from gaugefix.lattice.layout import Layout
 from gaugefix.linalg.multigrid.boxes import Boxes, Planes, Runs, Star, Values
-from gaugefix.linalg.multigrid.coarse_lattice import CoarseLattice, Solver
+from gaugefix.linalg.multigrid.coarse_lattice import CoarseLattice, CoarseSolver
 from gaugefix.linalg.multigrid.coarsening import (
     coarse_weights,
     coarsened,
@@ -113,7 +113,7 @@ class Cycle:
         )
         last = level or coarsenings(math.prod(extents[mu] for mu in boxes.directions)) == 1
 
-        def solver(coarse: Layout) -> Solver:
+        def solver(coarse: Layout) -> CoarseSolver:
             if last:
                 symbol = partial(galerkin_symbol, axes, coupled)
                 return InverseStencil(coarse, algebras, per_slice, symbol)

@@ -35,7 +35,7 @@ def dealt(extent: int, holders: int, owners: int) -> Row:
     return consecutive(counts.tolist())
 
 
-class Solver(Protocol):
+class CoarseSolver(Protocol):
     """Its `steps` invert an operator on `source`, in place, and sum nothing."""
 
     source: SiteField[Algebra]
@@ -52,7 +52,7 @@ class CoarseLattice:
     """
 
     def __init__(
-        self, boxes: Boxes, axes: Sequence[Axis], solver: Callable[[Layout], Solver]
+        self, boxes: Boxes, axes: Sequence[Axis], solver: Callable[[Layout], CoarseSolver]
     ) -> None:
         layout, lattice, fixed = boxes.layout, boxes.layout.lattice, boxes.directions
         extents = [axes[mu].coarse if mu in fixed else layout.slices for mu in lattice.directions]
