@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gaugefix as gf
-from gaugefix.comm import Neighbours, mpi, warm_up
+from gaugefix.comm import Collectives, Neighbours, mpi, warm_up
 from gaugefix.comm.collectives import alltoall
 from gaugefix.comm.communicator import communicator
 
@@ -146,6 +146,50 @@ def on_communicators_that_are_freed(comm):
 
 def test_windows_go_with_their_communicator():
     assert max(ranks.run(4, on_communicators_that_are_freed)) < 20
+
+
+def after_freeing(comm):
+    from mpi4py import MPI
+
+    own, other = comm.Dup(), [1 - comm.rank]
+    exchange = Neighbours(own, other, other).plan(np.ones(1), [1], None, np.ones(1), [1], None)
+    collectives, ours = Collectives(own), communicator(own)
+    calls = [exchange.run, collectives.Barrier, lambda: ours.sum(np.ones(1))]
+    for call in calls:  # so that each has its plan
+        call()
+    own.Free()
+    for handler in (comm, MPI.COMM_SELF):
+        handler.Set_errhandler(MPI.ERRORS_ARE_FATAL)
+    for call in calls:
+        with pytest.raises(gf.SettingsError, match="has been freed"):
+            call()
+
+
+def with_a_table_that_is_no_path(comm):
+    """Only rank 0 reads the table, so the others would wait for it for ever."""
+    with pytest.raises(gf.SettingsError, match="`table` must be the path of a file"):
+        Collectives(comm, table=["allreduce"])
+
+
+def started_twice(comm):
+    other, received = [1 - comm.rank], np.zeros(3)
+    exchange = Neighbours(comm, other, other).plan(np.ones(3), [3], None, received, [3], None)
+    exchange.start()
+    first = exchange._requests
+    exchange.start()
+    exchange.wait()
+    assert first
+    assert not any(first), "MPI may still write to the buffer"
+    assert_array_equal(received, 1)
+
+
+def misuse(comm):
+    for case in (with_a_table_that_is_no_path, started_twice, after_freeing):
+        case(comm)
+
+
+def test_misuse_neither_hangs_nor_aborts_nor_leaves_messages_in_flight():
+    ranks.run(2, misuse, timeout=60)
 
 
 def test_mpi_can_be_finalised_under_a_living_window():

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from gaugefix.comm.mpi import mpi_module
+from gaugefix.comm.mpi import freed_error, mpi_module
 from gaugefix.errors import GaugefixError, SettingsError
 
 if TYPE_CHECKING:  # one process needs no collective algorithms, so they are imported where used
@@ -45,11 +45,14 @@ class Communicator:
         # Every call of a plan begins with a collective, so it fails here before it can touch a
         # window that has been freed.
         if self._freed:
-            raise SettingsError("the communicator that this was made on has been freed")
+            raise freed_error()
         return self._mpi
 
     def sum(self, values: NDArray[Number]) -> NDArray[Number]:
-        """Of 64-bit integers or doubles. Only integers add up to the same bits on any grid."""
+        """The sum over ranks, in 64-bit integers or doubles.
+
+        Only integers add up to the same bits on any grid.
+        """
         if self.size == 1:
             return values
         mine = np.ascontiguousarray(values, np.int64 if values.dtype.kind == "i" else np.float64)
@@ -75,7 +78,7 @@ class Communicator:
             self.mpi.Barrier()
 
     def subset(self, members: Sequence[int]) -> "Communicator":
-        """These ranks, in this order. Only they call it, and it is built once."""
+        """A communicator of these ranks, in this order. Only they call it. It is built once."""
         key = tuple(members)
         if key == tuple(range(self.size)):
             return self
@@ -103,9 +106,11 @@ class Communicator:
 
     @contextmanager
     def together(self, **same: object) -> Iterator[None]:
-        """If this block fails on any rank, raise that error on all. It must not communicate.
+        """If this block fails on any rank, raise that error on all.
 
-        It also does `require_same`, at no cost in messages.
+        The block must not communicate, since a rank that has failed would leave the others
+        waiting. Errors that mean a bug are not shared. The keywords are compared between the ranks
+        as `require_same` does, in the same message.
         """
         mine: BaseException | None = None
         try:
@@ -156,6 +161,7 @@ class Communicator:
         return max(1, int(sum(1 / claims[core] for core in mine) + 1e-9))
 
     def free_windows(self, keep: Sequence[bool]) -> None:
+        """`keep` has an entry for each of `windows`, and must be the same on every rank."""
         for (window, _), kept in zip(self.windows, keep, strict=True):
             if not kept:
                 window.Unlock_all()
@@ -176,7 +182,10 @@ SERIAL = Communicator()
 
 
 def communicator(comm: Any) -> Communicator:
-    """Ours for a user's mpi4py communicator, or for None. Collective the first time."""
+    """The `Communicator` for a user's mpi4py communicator, or for None. Collective the first time.
+
+    It is kept as an attribute of the user's, so that MPI frees the two together.
+    """
     if comm is None or isinstance(comm, Communicator):
         return comm or SERIAL
     if not hasattr(comm, "Get_attr") or not comm or comm.Is_inter():
@@ -234,6 +243,8 @@ def usable_cores() -> set[int]:
 
 @cache
 def _attribute() -> int:
+    """The key under which a user's communicator holds ours."""
+
     def free(_comm: object, _key: int, ours: Communicator) -> None:
         # Open MPI 4 calls this for COMM_WORLD late in Finalize, when it has destroyed all windows.
         if not mpi_module().Is_finalized():

@@ -1,7 +1,9 @@
-"""mpi4py, and the limit on the length of its messages."""
+"""mpi4py, the limit on the length of its messages, and the error for a freed communicator."""
 
 from functools import cache
 from typing import Any
+
+from gaugefix.errors import SettingsError
 
 LARGEST_MESSAGE = 2**30  # bytes; many MPI libraries count in 32 bits
 
@@ -12,6 +14,11 @@ def mpi_module() -> Any:
     from mpi4py import MPI
 
     return MPI
+
+
+def freed_error() -> SettingsError:
+    """Raised in place of MPI's own error, which ends the job under some error handlers."""
+    return SettingsError("the communicator that this was made on has been freed")
 
 
 def pieces(start: int, end: int) -> list[slice]:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from gaugefix.comm.communicator import Communicator, communicator
-from gaugefix.comm.mpi import mpi_module, pieces
-from gaugefix.comm.staging import admit, for_mpi, wait_for_the_device
+from gaugefix.comm.mpi import freed_error, mpi_module, pieces
+from gaugefix.comm.staging import for_mpi, from_dlpack, wait_for_the_device
 from gaugefix.errors import SettingsError
 from gaugefix.kernels.arrays import address, on_device, overlap
 from gaugefix.kernels.fields import Array
@@ -73,8 +73,8 @@ class Neighbours:
         """Check an `alltoallv` once, to `start` it and `wait` for it many times. Collective."""
         comm = self._comm
         with comm.together():
-            sendbuf = admit(sendbuf, "the send buffer", SettingsError)
-            recvbuf = admit(recvbuf, "the receive buffer", SettingsError)
+            sendbuf = from_dlpack(sendbuf, "the send buffer", SettingsError)
+            recvbuf = from_dlpack(recvbuf, "the receive buffer", SettingsError)
             outgoing = _blocks("send", sendbuf, sendcounts, sdispls, len(self._destinations))
             incoming = _blocks("receive", recvbuf, recvcounts, rdispls, len(self._sources))
             if on_device(sendbuf) != on_device(recvbuf):
@@ -100,12 +100,14 @@ class Exchange:
     """A planned exchange with the neighbours.
 
     Neither buffer may be touched between `start` and `wait`. On a GPU, both calls come after the
-    work in CuPy's current stream.
+    work in CuPy's current stream. Exchanges on one communicator share their tags, so all ranks must
+    start them in the same order.
     """
 
     def __init__(
         self, comm: Communicator, sends: dict[_Edge, Array], receives: dict[_Edge, Array]
     ) -> None:
+        self._comm = comm
         self._copies = [(receives[edge], sends[edge]) for edge in sends if edge[0] == comm.rank]
         incoming, outgoing = (
             {
@@ -126,8 +128,12 @@ class Exchange:
         self._requests: list[Any] = []
 
     def start(self) -> None:
+        """Post the messages, and copy the blocks that this rank sends to itself."""
+        if self._comm.freed:
+            raise freed_error()
+        self.receive()  # messages of an earlier start would otherwise land after the next `wait`
         for staged in self._outgoing:
-            staged.publish()
+            staged.copy_to_host()
         if self._messages:
             wait_for_the_device(self._any_block)
         self._requests = [post(piece, rank, tag) for post, piece, rank, tag in self._messages]
@@ -140,17 +146,20 @@ class Exchange:
             mpi_module().Request.Waitall(self._requests)
             self._requests = []
             for staged in self._incoming:
-                staged.accept()
+                staged.copy_to_device()
 
     def wait(self) -> None:
+        """Return when all blocks have left and arrived."""
         self.receive()
         wait_for_the_device(self._any_block)  # any stream may use the buffers next
 
     def run(self) -> None:
+        """`start`, and then `wait`."""
         self.start()
         self.wait()
 
     def run_in_stream(self) -> None:
+        """`start`, and then `receive`, so that the host does not wait for the last copy."""
         self.start()
         self.receive()
 

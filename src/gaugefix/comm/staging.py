@@ -19,7 +19,7 @@ from gaugefix.kernels.gpus import gist, import_cupy, pinned_zeros
 _MPIX_GPU_SUPPORT_CUDA = 0  # in MPICH's mpi.h
 
 
-def admit(values: Any, name: str, refusal: type[GaugefixError]) -> Any:
+def from_dlpack(values: Any, name: str, error_type: type[GaugefixError]) -> Any:
     """A DLPack array as NumPy's or CuPy's, and anything else as it is.
 
     One on a GPU must lie on the current one, since only that one's stream is waited for.
@@ -29,9 +29,9 @@ def admit(values: Any, name: str, refusal: type[GaugefixError]) -> Any:
     try:
         array = as_array(values)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
-        raise refusal(f"{name} cannot be shared through DLPack: {gist(error)}") from error
+        raise error_type(f"{name} cannot be shared through DLPack: {gist(error)}") from error
     if on_device(array) and gpu_of(array) != (current := module_of(array).cuda.Device().id):
-        raise refusal(f"{name} lies on GPU {gpu_of(array)}, and CuPy's current GPU is {current}")
+        raise error_type(f"{name} lies on GPU {gpu_of(array)}, and CuPy's current GPU is {current}")
     return array
 
 
@@ -77,6 +77,7 @@ def takes_device_buffers(version: str, library: ctypes.CDLL) -> bool:
 
 
 def for_mpi(block: Array) -> "StagedBlock":
+    """The block, with a pinned copy if it lies on a GPU and MPI cannot take it there."""
     staged = on_device(block) and not is_cuda_aware()
     return StagedBlock(block, pinned_zeros(block.shape, block.dtype) if staged else block)
 
@@ -90,31 +91,31 @@ class StagedBlock:
     def __init__(self, block: Any, visible: Array) -> None:
         self._block, self.visible = block, visible
         self._staged = visible is not block and block.size > 0
-        if self._staged:  # the last `accept` may still be reading the pinned copy
-            weakref.finalize(self, _outlast, block.device, visible).atexit = False
+        if self._staged:  # the last `copy_to_device` may still be reading the pinned copy
+            weakref.finalize(self, _hold_until_idle, block.device, visible).atexit = False
 
-    def publish(self) -> None:
-        """Copy to the host, before sending."""
+    def copy_to_host(self) -> None:
+        """Before sending. It does nothing unless there is a pinned copy."""
         if self._staged:
             self._block.get(out=self.visible, blocking=False)
 
-    def accept(self) -> None:
-        """Copy to the GPU, after receiving."""
+    def copy_to_device(self) -> None:
+        """After receiving. It does nothing unless there is a pinned copy."""
         if self._staged:
             self._block.set(self.visible)
 
 
-def _outlast(device: Any, pinned: Array) -> None:
+def _hold_until_idle(device: Any, pinned: Array) -> None:
     """Hold on to this memory until the GPU is idle."""
     device.synchronize()
 
 
-def hand_over(send: StagedBlock, receive: StagedBlock, messages: Callable[[], object]) -> None:
+def run_staged(send: StagedBlock, receive: StagedBlock, messages: Callable[[], object]) -> None:
     """Run blocking `messages` between two blocks on a GPU, after the work that its stream holds."""
-    send.publish()
+    send.copy_to_host()
     import_cupy().cuda.get_current_stream().synchronize()
     messages()
-    receive.accept()
+    receive.copy_to_device()
 
 
 def wait_for_the_device(array: Array) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from gaugefix.comm.staging import admit, place_of
+from gaugefix.comm.staging import from_dlpack, place_of
 from gaugefix.errors import InputError, SettingsError
 from gaugefix.kernels.arrays import address, module_of, on_device, overlap
 from gaugefix.kernels.fields import Array
@@ -51,11 +51,11 @@ def arrays(
     may_coincide: bool,
 ) -> tuple[Array, Array, Array]:
     """A contiguous source and result that coincide or lie apart, and where the result must end."""
-    source = _source(admit(a, f"the input on rank {rank}", InputError), before, dtype, rank)
+    source = _source(from_dlpack(a, f"the input on rank {rank}", InputError), before, dtype, rank)
     if out is None:
         result = module_of(source).empty(after, dtype)
         return source, result, result
-    target = _out(admit(out, f"out on rank {rank}", InputError), after, dtype, rank)
+    target = _out(from_dlpack(out, f"out on rank {rank}", InputError), after, dtype, rank)
     if on_device(source) != on_device(target):
         raise InputError(
             f"the input on rank {rank} lies {place_of(source)}, and out {place_of(target)}"

@@ -35,7 +35,10 @@ def require_exchange(name: str) -> None:
 
 
 def worth_timing(comm: Communicator, longest_block: int) -> list[str]:
-    """With a table, only its choice and "shared", which tables do not cover. Collective."""
+    """The exchanges that "auto" tries, for blocks of up to `longest_block` bytes. Collective.
+
+    With a table, those are only its choice and "shared", which tables do not cover.
+    """
     table, ranks_per_node = comm.table or Table(), comm.placement.ranks_per_node
     if row := table.row_for("alltoall", ranks_per_node, comm.size):
         return [row.algorithm_for(longest_block), "shared"]
@@ -84,6 +87,7 @@ class Alltoall:
         return self.outgoing if rank == self._comm.rank else self._outgoing[rank]
 
     def synchronise(self) -> None:
+        """With "shared", wait until every rank's writes can be seen. Otherwise do nothing."""
         if self._window is not None:
             self._window.synchronise()
 
@@ -129,6 +133,7 @@ class Alltoall:
     def _fetching(
         self, window: Window, counts: Counts, sources: list[Array], receive: Array
     ) -> Callable[[], None]:
+        """The exchange "shared": copy this rank's block out of every rank's part of the window."""
         me = self._comm.rank
         blocks = [
             source[row[:me].sum() :][: row[me]] for source, row in zip(sources, counts, strict=True)

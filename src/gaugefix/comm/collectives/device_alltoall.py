@@ -5,7 +5,7 @@ from functools import partial
 
 from gaugefix.comm.collectives.alltoall import FORWARDING, Alltoall, Counts
 from gaugefix.comm.neighbours import Neighbours
-from gaugefix.comm.staging import StagedBlock, for_mpi, hand_over
+from gaugefix.comm.staging import StagedBlock, for_mpi, run_staged
 from gaugefix.kernels.fields import Array
 from gaugefix.kernels.gpu_calls import unpooled
 from gaugefix.kernels.gpus import import_cupy, pinned_zeros
@@ -51,4 +51,4 @@ class DeviceAlltoall(Alltoall):
         self, counts: Counts, send: StagedBlock, receive: StagedBlock
     ) -> Callable[[], None]:
         messages = self._by_messages(counts, send.visible, receive.visible)
-        return partial(hand_over, send, receive, messages)
+        return partial(run_staged, send, receive, messages)

@@ -21,6 +21,7 @@ _LARGEST_BUFFER = 2**25
 _FEWEST_REPEATS, _MOST_REPEATS = 3, 15
 _MOST_CALLS = 16  # in a row. More would time how a broadcast's messages queue, and not one call
 _HOPELESS = 3  # an algorithm that is this many times slower than `native` is timed no further
+# In these, the size is that of one block, and a buffer holds a block for each rank.
 _BLOCK_A_RANK = ("alltoall", "alltoallv", "allgather", "gather", "scatter")
 
 
@@ -28,8 +29,8 @@ _BLOCK_A_RANK = ("alltoall", "alltoallv", "allgather", "gather", "scatter")
 class Trial:
     """The timings at one size. `seconds` are medians, of the slowest rank's time for a call.
 
-    `winners` clearly beat `native`, and the fastest comes first. A `thorough` trial had all the
-    repeats that any amount of time would buy.
+    `winners` clearly beat `native`, and the fastest comes first. A `thorough` trial had time for
+    the full number of repeats.
     """
 
     nbytes: int
@@ -43,6 +44,7 @@ class Trial:
 
 
 def sizes_for(collective: str, ranks: int) -> list[int]:
+    """The sizes to time, in bytes. They double from 8 until a buffer reaches its limit."""
     if collective == "barrier":
         return [0]
     largest = _LARGEST_BUFFER // (ranks if collective in _BLOCK_A_RANK else 1)
@@ -65,21 +67,22 @@ def sample_call(
 
 
 def time_algorithms(
-    team: Communicator, collectives: Collectives, collective: str, nbytes: int, seconds: float
+    comm: Communicator, collectives: Collectives, collective: str, nbytes: int, seconds: float
 ) -> Trial:
     """Algorithms take turns, so that drift hurts them alike. Collective, with one result."""
-    call = sample_call(collectives, collective, nbytes, team.rank, team.size)
+    call = sample_call(collectives, collective, nbytes, comm.rank, comm.size)
     runs = {name: partial(call, algorithm=name) for name in algorithms(collective)}
-    planning = _time_each(team, list(runs.values()), 1)
-    first = np.minimum(*(_time_each(team, list(runs.values()), 1) for _ in range(2)))
+    planning = _time_each(comm, list(runs.values()), 1)
+    first = np.minimum(*(_time_each(comm, list(runs.values()), 1) for _ in range(2)))
     times = dict(zip(runs, first.tolist(), strict=True))
     names = [name for name in runs if times[name] <= _HOPELESS * times[NATIVE]]
+    # `_time_each` makes one more call than it times. The factors count those calls too.
     one_each, spent = sum(times[name] for name in names), float(planning.sum() + 5 * first.sum())
     affordable = int(max(seconds - spent, 0) / (2 * one_each))
     repeats = min(max(affordable, _FEWEST_REPEATS), _MOST_REPEATS)
     calls = min(max(affordable // repeats, 1), _MOST_CALLS)
     results = np.array(
-        [_time_each(team, [runs[name] for name in names], calls) for _ in range(repeats)]
+        [_time_each(comm, [runs[name] for name in names], calls) for _ in range(repeats)]
     )
     times |= zip(names, np.median(results, axis=0).tolist(), strict=True)
     least = spent + 2 * _FEWEST_REPEATS * one_each
@@ -88,21 +91,24 @@ def time_algorithms(
 
 
 def clear_winners(results: Floats) -> list[int]:
-    """From `results[repeat, algorithm]`, those that clearly beat the first 3 times in 4."""
+    """The algorithms that beat the first by `CLEAR_GAIN` in three repeats of four, fastest first.
+
+    `results[repeat, algorithm]` are seconds.
+    """
     gains = np.quantile(results[:, :1] / results, 0.25, axis=0, method="lower")
     return [int(k) for k in np.median(results, axis=0).argsort() if gains[k] >= CLEAR_GAIN]
 
 
-def _time_each(team: Communicator, runs: Sequence[Callable[[], None]], calls: int) -> Floats:
+def _time_each(comm: Communicator, runs: Sequence[Callable[[], None]], calls: int) -> Floats:
     """The slowest rank's time for one call of each."""
     seconds = np.empty(len(runs))
     for k, run in enumerate(runs):
         run()  # the one before has left its own data in the caches
-        team.barrier()
+        comm.barrier()
         started = time.perf_counter()
         for _ in range(calls):
             run()
         seconds[k] = (time.perf_counter() - started) / calls
     mpi = mpi_module()
-    team.mpi.Allreduce(mpi.IN_PLACE, seconds, mpi.MAX)
+    comm.mpi.Allreduce(mpi.IN_PLACE, seconds, mpi.MAX)
     return seconds

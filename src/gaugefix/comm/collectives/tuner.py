@@ -66,9 +66,9 @@ def tune(
             break
         trials = None
         if comm.rank in case.members:
-            team = comm.subset(case.members)
-            warm_up(team)
-            trials = list(_sweep(team, name, left * weights[done] / sum(weights[done:])))
+            subset = comm.subset(case.members)
+            warm_up(subset)
+            trials = list(_sweep(subset, name, left * weights[done] / sum(weights[done:])))
         trials = comm.gather_all(trials)[case.members[0]] or []
         key, complete = (name, case.ranks_per_node, len(case.members)), len(trials) == weights[done]
         # A new row hides the one that served its case so far, so it starts from that.
@@ -79,15 +79,15 @@ def tune(
     return results
 
 
-def _sweep(team: Communicator, collective: str, seconds: float) -> Iterator[Trial]:
+def _sweep(comm: Communicator, collective: str, seconds: float) -> Iterator[Trial]:
     """Rising sizes, for as long as the next one fits in the time left."""
-    collectives, sizes = Collectives(team, Table()), sizes_for(collective, team.size)
+    collectives, sizes = Collectives(comm, Table()), sizes_for(collective, comm.size)
     deadline = time.perf_counter() + seconds
     for done, nbytes in enumerate(sizes):
         share = (deadline - time.perf_counter()) / (len(sizes) - done)
-        trial = time_algorithms(team, collectives, collective, nbytes, team.broadcast(share))
+        trial = time_algorithms(comm, collectives, collective, nbytes, comm.broadcast(share))
         yield trial
-        if team.broadcast(deadline - time.perf_counter() < 2 * trial.least_seconds):
+        if comm.broadcast(deadline - time.perf_counter() < 2 * trial.least_seconds):
             return
 
 

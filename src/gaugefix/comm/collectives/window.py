@@ -15,7 +15,7 @@ _CACHE_LINE = 64
 
 
 def why_not_shared(comm: Communicator, total_bytes: int) -> str | None:
-    """Collective, with the same answer on every rank."""
+    """Why these ranks cannot have a window of this size, if they cannot. Collective."""
     if comm.node.size < comm.size:
         return "its ranks are on more than one node"
     _free_unused(comm)
@@ -27,7 +27,10 @@ def why_not_shared(comm: Communicator, total_bytes: int) -> str | None:
 
 
 class Window:
-    """An MPI shared window, which lasts until `comm` is freed. `parts[r]` is rank r's bytes."""
+    """An MPI shared window, in which `parts[r]` is rank r's bytes. Collective.
+
+    It is freed with `comm`, or by a later `why_not_shared` once no rank has an array in it.
+    """
 
     def __init__(self, comm: Communicator, sizes: Sequence[int]) -> None:
         self._comm = comm
@@ -49,5 +52,6 @@ class Window:
 
 
 def _free_unused(comm: Communicator) -> None:
+    """Free the windows that no rank's arrays still refer to."""
     mine = [any(part() is not None for part in parts) for _, parts in comm.windows]
     comm.free_windows(keep=[any(by_rank) for by_rank in zip(*comm.gather_all(mine), strict=True)])

@@ -31,6 +31,7 @@ class Buffer:
     on_device: bool
 
     def own_bytes(self, rank: int) -> int:
+        """The bytes of that rank's block, or of the only block."""
         return self.counts[rank % len(self.counts)] * self.itemsize
 
 
@@ -39,6 +40,7 @@ def is_in_place(spec: Any) -> bool:
 
 
 def holder_of(spec: Any) -> Any:
+    """The object that holds the memory, without any counts or type."""
     return spec[0] if isinstance(spec, list | tuple) and spec else spec
 
 
@@ -51,7 +53,7 @@ def signature(spec: Any) -> Hashable:
     if spec is None or spec is mpi_module().IN_PLACE or spec is mpi_module().BOTTOM:
         return spec
     array = _array(spec, "a buffer")
-    return "device" if on_device(array) else None, _is_contiguous(array), *_traits(array)
+    return array.dtype, array.size, on_device(array), _is_contiguous(array), _is_writable(array)
 
 
 def bytes_of(spec: Any) -> Array:
@@ -70,12 +72,13 @@ def datatype_of(spec: Any) -> Any:
 
 
 def parse(spec: Any, name: str, shape: Shape, ranks: int, written: bool) -> Buffer:
+    """Check the buffer argument `name`, and find its blocks. `written` is for one that receives."""
     holder, counts, displacements, _ = _items(spec, name, shape)
     array = _array(holder, name)
     if not _is_contiguous(array):
         raise SettingsError(f"{name} must be contiguous")
     by_address = holder is mpi_module().BOTTOM  # then the type says where the data lie
-    if written and holder is not None and not by_address and not _traits(array)[-1]:
+    if written and holder is not None and not by_address and not _is_writable(array):
         raise SettingsError(f"{name} is read-only")
     try:
         datatype = datatype_of(spec)
@@ -170,8 +173,8 @@ def _is_contiguous(array: Array) -> bool:
     return bool(array.flags.c_contiguous or array.flags.f_contiguous)
 
 
-def _traits(array: Array) -> tuple[object, int, bool]:
-    return array.dtype, array.size, on_device(array) or array.flags.writeable
+def _is_writable(array: Array) -> bool:
+    return on_device(array) or bool(array.flags.writeable)
 
 
 def _dtype(datatype: Any) -> np.dtype[Any]:
@@ -179,6 +182,7 @@ def _dtype(datatype: Any) -> np.dtype[Any]:
 
 
 def _frozen(item: Any) -> Hashable:
+    """Counts, displacements or a type, as part of a key. Lists and tuples mean different things."""
     if item.__class__ is list:
         return (list, *item) if not item or item[0].__class__ is int else (list, repr(item))
     if isinstance(item, tuple):

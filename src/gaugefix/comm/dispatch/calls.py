@@ -37,7 +37,7 @@ UNSIZED = ("alltoallv", "barrier")  # they have no message size that all ranks k
 
 
 @dataclass(frozen=True)
-class Call:
+class CheckedCall:
     """One rank's checked arguments.
 
     A buffer is None where this rank has none. In place, `send` lies in the receive buffer.
@@ -54,7 +54,7 @@ class Call:
         return [blocks for blocks in (self.send, self.receive) if blocks]
 
     @property
-    def size(self) -> int:
+    def nbytes(self) -> int:
         """The bytes by which an algorithm is chosen, which are the same on every rank."""
         if self.collective in UNSIZED:
             return 0
@@ -65,8 +65,11 @@ class Call:
 
 def checked_call(
     collective: str, rank: int, ranks: int, send: Any, receive: Any, root: Any, counts: Any
-) -> Call:
-    """`counts` are those of Reduce_scatter."""
+) -> CheckedCall:
+    """Raise `SettingsError` for any mistake in this rank's arguments.
+
+    `counts` is the `recvcounts` of Reduce_scatter, and no other collective uses it.
+    """
     kind = COLLECTIVES[collective]
     if not isinstance(root, Integral) or not 0 <= int(root) < ranks:
         raise SettingsError(f"root must be a rank from 0 to {ranks - 1}, not {root!r}")
@@ -88,7 +91,7 @@ def checked_call(
         received = replace(received, counts=[sent.counts[rank]]) if in_place else received
     if sent and received:
         _require_match(sent, received, rank, kind.reduces)
-    return Call(collective, root, sent, received, in_place)
+    return CheckedCall(collective, root, sent, received, in_place)
 
 
 def _given(spec: Any, name: str, shape: Shape, ranks: int, written: bool) -> Buffer:
@@ -98,10 +101,12 @@ def _given(spec: Any, name: str, shape: Shape, ranks: int, written: bool) -> Buf
 
 
 def _own(blocks: Buffer, rank: int) -> Buffer:
+    """This rank's block alone, which is what it sends in place."""
     return replace(blocks, counts=[blocks.counts[rank]], displacements=[blocks.displacements[rank]])
 
 
 def _scattered(whole: Buffer, counts: Any, ranks: int) -> Buffer:
+    """The input of Reduce_scatter, cut into a block for each rank."""
     try:
         counts = for_each_rank(counts, ranks, "counts")
     except (TypeError, ValueError) as error:

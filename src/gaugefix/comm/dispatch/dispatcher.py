@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from gaugefix.comm.dispatch.buffers import signature
-from gaugefix.comm.dispatch.calls import COLLECTIVES, Call, checked_call
+from gaugefix.comm.dispatch.calls import COLLECTIVES, CheckedCall, checked_call
 from gaugefix.comm.dispatch.own_call import OwnCall, combiner
 from gaugefix.comm.dispatch.table import Table
-from gaugefix.comm.mpi import mpi_module
+from gaugefix.comm.mpi import freed_error, mpi_module
 from gaugefix.comm.schedules.registry import NATIVE, algorithms, require_algorithm
 from gaugefix.comm.schedules.teams import Placement
 from gaugefix.errors import SettingsError
@@ -27,8 +27,8 @@ class Dispatcher:
     def __init__(self, mpi: Any, placement: Placement, table: Table) -> None:
         self._mpi, self._placement = mpi, placement
         self.rank, self.size = mpi.Get_rank(), mpi.Get_size()
-        nodes = placement.ranks_per_node
-        self._rows = {name: table.row_for(name, nodes, self.size) for name in COLLECTIVES}
+        per_node = placement.ranks_per_node
+        self._rows = {name: table.row_for(name, per_node, self.size) for name in COLLECTIVES}
         self._plans: dict[Hashable, Callable[..., None]] = {}
         self._scratch = np.empty(0, np.uint8)
         self.chosen: dict[str, set[str]] = {}
@@ -50,6 +50,8 @@ class Dispatcher:
         counts: Any = None,
     ) -> Callable[..., None]:
         """Arguments are checked, and an algorithm chosen, once for each form that they take."""
+        if not self._mpi:
+            raise freed_error()
         try:
             handle = None if op is None else op.handle
             key = (collective, algorithm, signature(send), signature(receive), handle, root, counts)
@@ -62,14 +64,14 @@ class Dispatcher:
         if COLLECTIVES[collective].reduces and not (isinstance(op, mpi_module().Op) and op):
             raise SettingsError(f"op must be an MPI.Op, such as MPI.SUM, not {op!r}")
         call = checked_call(collective, self.rank, self.size, send, receive, root, counts)
-        plan = self._by_algorithm(call, algorithm or self.select(collective, call.size), op)
+        plan = self._by_algorithm(call, algorithm or self.select(collective, call.nbytes), op)
         if key is not None:
             if len(self._plans) >= _MOST_PLANS:
                 del self._plans[next(iter(self._plans))]
             self._plans[key] = plan
         return plan
 
-    def _by_algorithm(self, call: Call, algorithm: str, op: Any) -> Callable[..., None]:
+    def _by_algorithm(self, call: CheckedCall, algorithm: str, op: Any) -> Callable[..., None]:
         """MPI's own algorithm takes over for a GPU's buffers, and for reductions that we lack."""
         collective, reduces = call.collective, COLLECTIVES[call.collective].reduces
         combine = combiner(call, op) if reduces else None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gaugefix.comm.dispatch.buffers import Buffer, bytes_of, datatype_of, holder_of
-from gaugefix.comm.dispatch.calls import COLLECTIVES, Call
+from gaugefix.comm.dispatch.calls import COLLECTIVES, CheckedCall
 from gaugefix.comm.dispatch.runner import Runner
 from gaugefix.comm.mpi import mpi_module
 from gaugefix.comm.schedules.part import Part
@@ -23,7 +23,7 @@ _OPERATIONS: dict[str, tuple[np.ufunc, str]] = {  # with the kinds of number tha
 }
 
 
-def combiner(call: Call, op: Any) -> np.ufunc | None:
+def combiner(call: CheckedCall, op: Any) -> np.ufunc | None:
     """NumPy's function for `op`, or None for a reduction that only MPI itself can do."""
     mpi, dtype = mpi_module(), call.buffers[0].dtype
     for name, (ufunc, kinds) in _OPERATIONS.items():
@@ -42,22 +42,23 @@ class OwnCall:
         self,
         mpi: Any,
         placement: Placement,
-        call: Call,
+        call: CheckedCall,
         algorithm: str,
         combine: np.ufunc | None,
         scratch: Callable[[int], Array],
     ) -> None:
+        # Some barriers are an allreduce of one byte, for which any operation will do.
         self._call, self._scratch, self._combine = call, scratch, combine or np.maximum
         reduces = COLLECTIVES[call.collective].reduces
         self._dtype = np.dtype(call.buffers[0].dtype if reduces else np.uint8)
         itemsize = self._dtype.itemsize
-        sends = _spans("send", call.send, itemsize, moved=call.in_place)
-        receives = _spans("receive", call.receive, itemsize, moved=False)
+        sends = _spans("send", call.send, itemsize, copied=call.in_place)
+        receives = _spans("receive", call.receive, itemsize, copied=False)
         part = Part(mpi.rank, placement, sends, receives, call.root, itemsize)
         if call.collective == "barrier":
             part.sends, part.receives = [part.scratch(1)], [part.scratch(1)]
         elif call.in_place and not receives:  # a root that keeps its block where it is
-            part.sends = _spans("send", call.send, itemsize, moved=False)
+            part.sends = _spans("send", call.send, itemsize, copied=False)
             part.receives = [part.sends[mpi.rank]]
         self._copies_input = call.in_place and call.receive is not None
         self._is_written = call.collective != "bcast" or mpi.rank != call.root
@@ -81,11 +82,12 @@ class OwnCall:
             _through_mpi(recvbuf, received, receive, unpacking=True)
 
 
-def _spans(buffer: str, blocks: Buffer | None, itemsize: int, moved: bool) -> list[Span]:
+def _spans(buffer: str, blocks: Buffer | None, itemsize: int, copied: bool) -> list[Span]:
+    """Where the blocks lie: end to end if they are `copied` or packed first, or else as given."""
     if blocks is None:
         return []
     scale = blocks.itemsize // itemsize
-    if moved or blocks.dtype is None:
+    if copied or blocks.dtype is None:
         return packed(buffer, [count * scale for count in blocks.counts])
     places = zip(blocks.displacements, blocks.counts, strict=True)
     return [Span(buffer, first * scale, count * scale) for first, count in places]

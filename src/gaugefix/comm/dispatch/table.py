@@ -36,7 +36,11 @@ class Table:
         self.rows = sorted(rows, key=lambda row: row.case)
 
     def row_for(self, collective: str, ranks_per_node: int | None, ranks: int) -> Row | None:
-        """`ranks_per_node` is None if the nodes are uneven. The last rank limit is unbounded."""
+        """The row that serves a job, if any does. `ranks_per_node` is None for uneven nodes.
+
+        Rows for one rank a node stand in where there are none for `ranks_per_node`. Of those that
+        apply, the first with at least `ranks` is taken, or else the last.
+        """
         for wanted in (ranks_per_node, 1):
             if rows := [row for row in self.rows if row.case[:2] == (collective, wanted)]:
                 return next((row for row in rows if row.most_ranks >= ranks), rows[-1])

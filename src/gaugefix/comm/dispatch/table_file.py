@@ -13,7 +13,7 @@ import platformdirs
 from gaugefix.comm.dispatch.calls import UNSIZED
 from gaugefix.comm.dispatch.table import Row, Table
 from gaugefix.comm.schedules.registry import algorithms, require_algorithm
-from gaugefix.errors import InputError
+from gaugefix.errors import InputError, SettingsError
 from gaugefix.tuning.store import replace_file
 
 VERSION = 1
@@ -30,6 +30,9 @@ version {VERSION}
 
 
 def table_path(given: str | os.PathLike[str] | None = None) -> Path:
+    """The file that is `given`, or else $GAUGEFIX_TABLE, or else the user's own."""
+    if not isinstance(given, str | os.PathLike | None):
+        raise SettingsError(f"`table` must be the path of a file, not {given!r}")
     own = os.environ.get("GAUGEFIX_TABLE")
     return Path(given or own or platformdirs.user_config_path("gaugefix") / "collectives.txt")
 
@@ -108,7 +111,7 @@ def _require_version(text: str) -> None:
 
 def _row(text: str) -> Row:
     words = text.split(maxsplit=3)
-    algorithms(words[0])
+    algorithms(words[0])  # which refuses an unknown collective
     if len(words) < 4:
         raise ValueError("a row needs a collective, ranks a node, a rank limit and algorithms")
     collective, per_node, most, rest = words

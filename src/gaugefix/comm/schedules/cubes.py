@@ -41,6 +41,7 @@ class Fold:
         return source
 
     def pass_outwards(self, data: Span) -> Rounds:
+        """Send `data` from each corner to the rank that is paired with it, if there is one."""
         if self.paired:
             move = self.team.send if self.cube else self.team.receive
             yield [move(self.team.me ^ 1, data)]

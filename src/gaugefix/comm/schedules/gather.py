@@ -12,6 +12,8 @@ Pattern: TypeAlias = Callable[[Part, Span, Sequence[Span]], Rounds]
 
 
 def both_ways(name: str) -> Callable[[Pattern], Pattern]:
+    """Register a pattern as a gather, and its mirror image as a scatter."""
+
     def register(pattern: Pattern) -> Pattern:
         algorithm(name, "gather")(lambda part: pattern(part, part.send, part.receives))
         algorithm(name, "scatter")(lambda part: mirrored(pattern(part, part.receive, part.sends)))

@@ -49,12 +49,14 @@ class Part:
 
     @property
     def segment(self) -> int:
+        """The elements that a pipelined algorithm sends at a time."""
         return max(SEGMENT_BYTES // self.itemsize, 1)
 
     def count(self, sender: int, receiver: int) -> int:
         return self.counts(sender, receiver) if self.counts else self.send.count
 
     def scratch(self, count: int) -> Span:
+        """Reserve `count` more elements of the scratch buffer."""
         self.scratch_needed += count
         return Span("scratch", self.scratch_needed - count, count)
 

@@ -14,6 +14,8 @@ ALGORITHMS: dict[str, dict[str, Algorithm]] = {}
 
 
 def algorithm(name: str, *collectives: str) -> Callable[[Algorithm], Algorithm]:
+    """A decorator that registers a schedule under `name`, for each of these collectives."""
+
     def register(function: Algorithm) -> Algorithm:
         for collective in collectives:
             ALGORITHMS.setdefault(collective, {})[name] = function
@@ -38,5 +40,6 @@ def require_algorithm(collective: str, name: str) -> None:
 
 
 def schedule_of(collective: str, name: str, part: Part) -> Schedule:
+    """One rank's rounds, without the steps that move nothing."""
     rounds = ALGORITHMS[collective][name](part)
     return [kept for steps in rounds if (kept := [s for s in steps if not does_nothing(s)])]

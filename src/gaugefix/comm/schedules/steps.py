@@ -73,6 +73,7 @@ Schedule: TypeAlias = list[Round]
 
 
 def packed(buffer: str, counts: Iterable[int], start: int = 0) -> list[Span]:
+    """Spans of these lengths, end to end."""
     spans = []
     for count in counts:
         spans.append(Span(buffer, start, count))

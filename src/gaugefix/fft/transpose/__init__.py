@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gaugefix.comm.communicator import communicator
-from gaugefix.comm.staging import admit, gpu_of, place_of, wait_for_the_device
+from gaugefix.comm.staging import from_dlpack, gpu_of, place_of, wait_for_the_device
 from gaugefix.errors import SettingsError
 from gaugefix.fft.transpose import local
 from gaugefix.fft.transpose.bands import Bands, band_height
@@ -221,7 +221,7 @@ class Transpose:
 
     def _admit(self, name: str, given: object) -> Array:
         name = f"{name} on rank {self._comm.rank}"
-        array: Array = admit(given, name, SettingsError)
+        array: Array = from_dlpack(given, name, SettingsError)
         if not (isinstance(array, np.ndarray) or on_device(array)) or not array.flags.c_contiguous:
             raise SettingsError(f"{name} must be a C-contiguous NumPy array, or one on a GPU")
         return array

@@ -7,7 +7,7 @@ import numpy as np
 
 from gaugefix.comm.communicator import Communicator
 from gaugefix.comm.mpi import LARGEST_MESSAGE
-from gaugefix.comm.staging import StagedBlock, hand_over, is_cuda_aware
+from gaugefix.comm.staging import StagedBlock, is_cuda_aware, run_staged
 from gaugefix.fft.transpose.local import copy, move
 from gaugefix.fft.transpose.tournament import Tournament
 from gaugefix.kernels.arrays import on_device, overlap
@@ -68,7 +68,7 @@ class Rounds:
             for piece in _pieces(outgoing, incoming, DEVICE_PIECE):
                 send, receive = self._staged(outgoing[piece], 0), self._staged(incoming[piece], 1)
                 message = partial(self._sendrecv, partner, send.visible, receive.visible)
-                hand_over(send, receive, message)
+                run_staged(send, receive, message)
         else:
             for piece in _pieces(outgoing, incoming, LARGEST_MESSAGE):
                 self._sendrecv(partner, outgoing[piece], incoming[piece])
