@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gaugefix import formats
-from gaugefix.errors import FormatError
+from gaugefix.errors import FormatError, SettingsError
 
 every_format = pytest.mark.parametrize("format", plain.WITH_CHECKSUMS)
 
@@ -61,6 +61,12 @@ def test_extents_must_agree_with_the_header(tmp_path, format):
     assert formats.describe(path, [3, 4, 2, 5]).extents == (3, 4, 2, 5)
     with pytest.raises(FormatError, match=r"`extents=\(4, 3, 2, 5\)` contradicts .* 3\.4\.2\.5"):
         formats.describe(path, (4, 3, 2, 5))
+
+
+@pytest.mark.parametrize("extents", ["3.4.2.5", "3425", 4, (3.5, 4, 2, 5)], ids=repr)
+def test_extents_that_are_not_integers_are_the_callers_fault(tmp_path, extents):
+    with pytest.raises(SettingsError, match="`extents` must be integers"):
+        formats.describe(save(tmp_path / "field", random_su3(), "nersc"), extents)
 
 
 @pytest.mark.parametrize(

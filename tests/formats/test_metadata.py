@@ -177,3 +177,36 @@ def test_a_fixed_field_gives_up_its_name(path):
     back = formats.describe(path).metadata
     assert (back.lfn, back.keys["ORIGINAL_ILDG_LFN"]) == ("", RICH.lfn)
     assert back.fixing["gauge"] == "landau"
+
+
+@roomy
+def test_a_callers_keys_may_be_numbers_and_in_lower_case(path, format):
+    metadata = Metadata(keys={"beta": 5.7, "STREAM": 0, "NOTE": None}, fixing={"theta": 1e-15})
+    back = rewritten(path, format, metadata)
+    assert back.keys.items() >= {"BETA": "5.7", "STREAM": "0"}.items()
+    assert "NOTE" not in back.keys
+    assert back.fixing == {"theta": "1e-15"}
+    assert back.beta == metadata.beta == 5.7
+    assert metadata.as_dict() == {"BETA": "5.7", "STREAM": "0", "fixing.theta": "1e-15"}
+
+
+def test_a_dict_is_refused_as_metadata():
+    with pytest.raises(gf.SettingsError, match=r"`metadata` must be .*keys=.*not a dict"):
+        gf.GaugeField(LINKS, metadata={"BETA": "6.0"})
+
+
+@pytest.mark.parametrize(
+    ("metadata", "beta"),
+    [
+        (Metadata(keys={"BETA": "0.57D+01"}), 5.7),
+        (Metadata(keys={"BETA": "12,5"}), None),
+        (Metadata(keys={"BETA": "0"}), None),
+        (Metadata(xlf_info="beta = 4, kappa = 0.16"), 4.0),
+        (Metadata(xlf_info="beta = 3.9,0.16"), 3.9),
+        (Metadata(record_xml="gauge.beta11 = 6.76e0"), 6.76),
+        (Metadata(file_xml="<Beta>2.13</Beta>"), 2.13),
+        (Metadata(file_xml="<adjoint_beta>2</adjoint_beta>"), None),
+    ],
+)
+def test_beta_is_read_whole_or_not_at_all(metadata, beta):
+    assert metadata.beta == beta

@@ -138,6 +138,10 @@ def test_reading_and_writing_need_little_memory_beside_the_array(tmp_path):
         (("milc", 32, 2), "`rows=3`"),
         (("scidac", 64, 2), "`rows=3`"),
         (("nersc", 64, 3, 1), "`format='scidac'`"),
+        (("nersc", "double", 3), "`precision` must be 32 or 64 .*not 'double'"),
+        (("nersc", 32.0, 3), "`precision` must be 32 or 64 .*not 32.0"),
+        (("nersc", 64, "2"), "`rows` must be an integer, not '2'"),
+        ((["nersc"], 64, 3), "unknown `format="),
         (("nresc", 64, 3), "`format.*ildg, milc, nersc, scidac"),
     ],
 )

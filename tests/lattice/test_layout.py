@@ -77,7 +77,7 @@ def test_sites_are_numbered_with_x_fastest():
 
 
 @pytest.mark.parametrize(
-    "extents", [(4,), (4,) * 5, (4, 4, 4, 0), (4, 4, 4, 2.0), (256,) * 4], ids=str
+    "extents", [(4,), (4,) * 5, (4, 4, 4, 0), (4, 4, 4, 2.0), (256,) * 4, 4, map(int, "44")]
 )
 def test_impossible_extents_are_refused(extents):
     with pytest.raises(SettingsError):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from gaugefix.api.arrays import colour_matrices
 from gaugefix.api.foreign import unwrapped
-from gaugefix.errors import FieldError
+from gaugefix.errors import FieldError, SettingsError
 from gaugefix.formats import Metadata
 from gaugefix.kernels.arrays import copied_beside, on_device, on_host, where_it_lies
 from gaugefix.kernels.backend import Backend
@@ -46,6 +46,12 @@ class Held:
         self.precision, self.metadata = precision or given.precision, metadata or Metadata()
         self.lattice.comm.require_same({"precision": self.precision})
         require_choice("precision", self.precision, (32, 64))
+        with self.lattice.comm.together():  # only one rank may have been given any
+            if not isinstance(self.metadata, Metadata):
+                raise SettingsError(
+                    "`metadata` must be another field's, or a gaugefix.formats.Metadata(keys=...), "
+                    f"not a {type(metadata).__name__}"
+                )
 
     @property
     def extents(self) -> tuple[int, ...]:

@@ -28,16 +28,23 @@ NO_LFN = "unregistered"
 
 XLF_PLAQUETTE = re.compile(r"(?i)(\bplaquette(?:[ \t]{0,16}=|>)[ \t]{0,16})([^\s,<]{1,64})")
 # NERSC's key, tmLQCD's text, MILC's `gauge.beta11`, and Chroma's or Grid's element.
-_BETA = re.compile(r"(?i)\bbeta(?:11)?[ \t]*[=>][ \t]*([0-9]+(?:\.[0-9]*)?(?:e[-+]?[0-9]+)?)")
+# The number may have Fortran's exponent. One with a decimal comma is not cut short, but left alone.
+_BETA = re.compile(
+    r"(?i)\bbeta(?:11)?[ \t]*[=>][ \t]*([0-9]++(?!,[0-9])(?:\.[0-9]*)?(?:[ed][-+]?[0-9]+)?)"
+)
 _XML_LINK_TRACE = re.compile(r"(<(?:linktr|link_trace)>)[^<]*")
 _MILC_INFO_FACTS = re.compile(r"gauge\.(?:nersc_linktr|nersc_checksum|checksums)\b[^\n<]*\n?")
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """What a file says about its field, beyond the links. Empty text means absent."""
+    """What a file says about its field, beyond the links. Empty text means absent.
 
-    keys: Mapping[str, str] = field(default_factory=dict)  # NERSC's descriptive keys, upper case
+    `keys` are NERSC's descriptive ones. A file has them in upper case and their values as text,
+    however a caller gave them.
+    """
+
+    keys: Mapping[str, str] = field(default_factory=dict)
     lfn: str = ""  # ILDG's logical file name
     time_stamp: str = ""  # MILC's time stamp, or SciDAC's date
     xlf_info: str = ""  # tmLQCD's record
@@ -45,23 +52,27 @@ class Metadata:
     record_xml: str = ""
     fixing: Mapping[str, str] = field(default_factory=dict)  # gauge, theta, method, settings
 
+    @property
+    def _keys_as_stored(self) -> dict[str, str]:
+        return {key.upper(): str(value) for key, value in self.keys.items() if value is not None}
+
     def as_dict(self) -> dict[str, str]:
         """Everything present, for display; bytes that are not UTF-8 show as U+FFFD."""
         shown = {
-            **self.keys,
+            **self._keys_as_stored,
             **{name: getattr(self, name) for name in _TEXT_ENTRIES},
-            **{f"fixing.{key}": value for key, value in self.fixing.items()},
+            **{f"fixing.{key}": str(value) for key, value in self.fixing.items()},
         }
         return {_displayable(key): _displayable(value) for key, value in shown.items() if value}
 
     def to_entries(self) -> dict[str, str]:
         """Everything present as flat entries for storing, the most important first."""
-        entries = {_FIXING_PREFIX + key.upper(): value for key, value in self.fixing.items()}
+        entries = {_FIXING_PREFIX + key.upper(): str(value) for key, value in self.fixing.items()}
         if entries:
             entries = {_VERSION_ENTRY: RECORD_VERSION, **entries}
-        for key, value in self.keys.items():
-            if not key.upper().startswith(_FIXING_PREFIX):
-                entries[key.upper()] = value
+        for key, value in self._keys_as_stored.items():
+            if not key.startswith(_FIXING_PREFIX):
+                entries[key] = value
         for name, key in _TEXT_ENTRIES.items():
             if text := getattr(self, name):
                 entries[key] = text
@@ -86,13 +97,14 @@ class Metadata:
 
     def boundaries(self, dimensions: int) -> tuple[str, ...] | None:
         """What NERSC's keys BOUNDARY_n say, if there are any. Unknown words count as periodic."""
-        words = [self.keys.get(f"BOUNDARY_{mu + 1}", "").lower() for mu in range(dimensions)]
+        keys = self._keys_as_stored
+        words = [keys.get(f"BOUNDARY_{mu + 1}", "").lower() for mu in range(dimensions)]
         known = tuple(word if word in ("antiperiodic", "open") else "periodic" for word in words)
         return known if any(words) else None
 
     def declaring(self, boundaries: Sequence[str]) -> Self:
         """With keys that say ANTIPERIODIC where these boundaries are so, and nowhere else."""
-        keys = dict(self.keys)
+        keys = self._keys_as_stored
         for axis, boundary in enumerate(boundaries, 1):
             if "antiperiodic" in (boundary, keys.get(f"BOUNDARY_{axis}", "").lower()):
                 keys[f"BOUNDARY_{axis}"] = boundary.upper()
@@ -115,14 +127,15 @@ class Metadata:
     @property
     def beta(self) -> float | None:
         """The coupling of the ensemble, if any of the text gives it."""
-        key = f"beta = {self.keys.get('BETA')}"
+        key = f"beta = {self._keys_as_stored.get('BETA')}"
         found = _BETA.search(f"{key}\n{self.xlf_info}\n{self.record_xml}\n{self.file_xml}")
-        return float(found[1]) if found and 0 < float(found[1]) < math.inf else None
+        beta = float(found[1].lower().replace("d", "e")) if found else 0.0
+        return beta if 0 < beta < math.inf else None
 
     @property
     def date(self) -> str:
         """The text for a format's date field, short enough for MILC's."""
-        date = self.time_stamp or self.keys.get("CREATION_DATE") or _UNKNOWN_DATE
+        date = self.time_stamp or self._keys_as_stored.get("CREATION_DATE") or _UNKNOWN_DATE
         date = date[:_DATE_BYTES]
         while len(to_bytes(date)) > _DATE_BYTES:
             date = date[:-1]

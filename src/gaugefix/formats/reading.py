@@ -4,12 +4,14 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import astuple
+from numbers import Real
 from pathlib import Path
 from typing import cast
 
 import numpy as np
 
 from gaugefix.comm.communicator import SERIAL, Communicator
+from gaugefix.errors import SettingsError
 from gaugefix.formats.base import Format
 from gaugefix.formats.checksums import Checksum
 from gaugefix.formats.description import Description, Hints, Kind, Matrices
@@ -39,12 +41,21 @@ def describe(
     `extents` (x, y, z, t) are for files that carry none, and must agree with those of any other.
     `kind` is what the caller expects. It decides for a .npy file whose shape fits both kinds.
     """
-    comm.require_same({"the file": str(path), "`extents`": None if extents is None else [*extents]})
+    with comm.together():
+        extents = None if extents is None else _whole_numbers(extents)
+    comm.require_same({"the file": str(path), "`extents`": extents})
     description = None
     with comm.together():
         if comm.rank == 0:
             description = _describe(Path(path), extents, kind)
     return cast(Description, comm.broadcast(description))
+
+
+def _whole_numbers(extents: Sequence[int]) -> list[int]:
+    numbers = list(extents) if np.iterable(extents) else None
+    if numbers is None or not all(isinstance(n, Real) and n % 1 == 0 for n in numbers):
+        raise SettingsError(f"`extents` must be integers such as (8, 8, 8, 16), not {extents!r}")
+    return [int(n) for n in numbers]
 
 
 def _describe(path: Path, extents: Sequence[int] | None, kind: Kind | None) -> Description:
@@ -71,8 +82,8 @@ def read(
             source = files.enter_context(open_source(description.path, threads))
             out = np.empty((description.matrices, lattice.local_volume, n, n), np.complex128)
         format, computed = FORMATS[description.format], []
-        for kind in format.possible_checksums(description):
-            computed.append(format.read(source, description, lattice, out, kind))
+        for checksum_type in format.possible_checksums(description):
+            computed.append(format.read(source, description, lattice, out, checksum_type))
             if (verdict := verdict_on(description, computed)) == "ok":
                 break
     return out.reshape(len(out), *lattice.local_shape, n, n), verdict

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any
+from numbers import Integral
+from typing import Any, get_args
 
 from gaugefix.comm.communicator import SERIAL
 from gaugefix.errors import FieldError, SettingsError, warn
@@ -15,9 +16,10 @@ from gaugefix.formats.sites import write_at
 from gaugefix.formats.staging import naming_errors, staged
 from gaugefix.groups.su import group_of
 from gaugefix.lattice.geometry import DIMENSIONS, Lattice, dotted
+from gaugefix.lattice.links import Boundary
 from gaugefix.lattice.streaming import AnyLinks
 
-_BOUNDARIES = ("periodic", "antiperiodic", "open")
+_BOUNDARIES = get_args(Boundary)
 
 
 def check_writable(
@@ -34,11 +36,15 @@ def check_writable(
 
     `precision_option` is the name under which the caller takes the precision.
     """
-    if format not in WRITABLE:
+    if not isinstance(format, str) or format not in WRITABLE:
         cause = f"unknown `format={format!r}`"
-        if format in FORMATS:
+        if isinstance(format, str) and format in FORMATS:
             cause = f"`format={format!r}`: {FORMATS[format].title} files are only read"
         raise SettingsError(f"{cause}; choose from {', '.join(WRITABLE)}")
+    if not isinstance(precision, Integral):
+        raise SettingsError(f"`{precision_option}` must be 32 or 64 (bits), not {precision!r}")
+    if not isinstance(rows, Integral):
+        raise SettingsError(f"`rows` must be an integer, not {rows!r}")
     dimensions = len(extents) if extents is not None else 4 if matrices == 1 else matrices
     if matrices not in (1, dimensions) or dimensions not in DIMENSIONS:
         raise SettingsError(f"no `format` holds {matrices} matrices a site on this lattice")

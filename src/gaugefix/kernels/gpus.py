@@ -3,6 +3,7 @@
 import importlib
 import math
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -78,5 +79,6 @@ def failing_as(message: str) -> Iterator[None]:
         raise ResourceError(f"{message}: {gist(error)}") from error
 
 
-def gist(error: Exception) -> str:
-    return " ".join(str(error).replace("=", "").split())[:300]
+def gist(message: Exception | str) -> str:
+    """The start of a library's message on one line, without the rules that CuPy draws around it."""
+    return " ".join(re.sub("={3,}", "", str(message)).split())[:300]

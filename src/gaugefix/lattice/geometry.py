@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -215,7 +215,7 @@ def _require_tiling(places: Sequence[tuple[int, ...]], grid: Sequence[int]) -> N
 def _integers(
     name: str, values: Sequence[int], least: int, counts: Sequence[int]
 ) -> tuple[int, ...]:
-    fits = np.iterable(values) and len(values) in counts
+    fits = np.iterable(values) and isinstance(values, Sized) and len(values) in counts
     if not fits or not all(isinstance(n, int | np.integer) and n >= least for n in values):
         count = (
             {2: "two", 3: "three", 4: "four"}[counts[0]]

@@ -54,7 +54,7 @@ class CpuBackend:
     device_type = "cpu"
 
     def __init__(self, threads: int | None = None) -> None:
-        self.threads = available_cores() if threads is None else threads
+        self.threads = min(available_cores(), MAX_THREADS) if threads is None else threads
         if not isinstance(self.threads, int | np.integer) or not 1 <= self.threads <= MAX_THREADS:
             raise SettingsError(f"`threads` must be from 1 to {MAX_THREADS}, not {threads}")
         self.meter = Meter()

@@ -32,7 +32,7 @@ def compile_cubin(source: str, architecture: str, *options: str) -> tuple[bytes,
         return nvrtc.getCUBIN(program), nvrtc.getProgramLog(program)
     except nvrtc.NVRTCError as error:
         version = ".".join(map(str, nvrtc_version()))
-        log = gist(Exception(nvrtc.getProgramLog(program) or error))
+        log = gist(nvrtc.getProgramLog(program) or error)
         raise ResourceError(
             f"CUDA's compiler, NVRTC {version}, failed for sm_{architecture}: {log}"
         ) from error
