@@ -1,6 +1,7 @@
 """Arrays as np.save writes them and np.load reads them."""
 
 import io
+import json
 import struct
 
 import numpy as np
@@ -9,7 +10,7 @@ from formats.plain_formats import EXTENTS, load, opened, random_su3, save
 from numpy.testing import assert_array_equal
 
 import gaugefix as gf
-from gaugefix import formats
+from gaugefix import cli, formats
 from gaugefix.formats import sites
 
 LINKS = random_su3()
@@ -121,3 +122,37 @@ def test_a_format_that_holds_no_transformation_is_refused(tmp_path):
     with pytest.raises(gf.SettingsError, match="use `format='scidac'` or `format='npy'`"):
         gf.Transform(LINKS[0]).save(tmp_path / "g", format="nersc")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_field_that_is_only_named_npy_keeps_its_format_with_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match=r"links\.npy: writing NERSC.* `format='npy'`"):
+        gf.GaugeField(LINKS).save(tmp_path / "links.npy")
+    assert formats.describe(tmp_path / "links.npy").format == "nersc"
+    gf.GaugeField(LINKS).save(tmp_path / "asked.npy", format="nersc")
+    gf.GaugeField(LINKS, format="npy").save(tmp_path / "own.npy")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "generate {} --kind unit --extents 2.2.2.2",
+        "convert in {}",
+        "landau in -o {}",
+        "apply in g -o {} --allow-unfixed",
+        "project in -o {} --gauge centre --allow-unfixed",
+    ],
+)
+def test_every_command_warns_of_such_a_name(tmp_path, monkeypatch, capsys, line):
+    def warnings_of(words):
+        assert cli.run([*words.split(), "--json"]) == 0
+        return [text for text in json.loads(capsys.readouterr().out)["warnings"] if ".npy" in text]
+
+    monkeypatch.chdir(tmp_path)
+    field = gf.generate((2, 2, 2, 2), "unit")
+    field.save("in")
+    gf.Transform(field.to_numpy()[0]).save("g")
+    (warning,) = warnings_of(line.format("out.npy"))
+    assert "--format npy" in warning
+    assert formats.describe("out.npy").format == "nersc"
+    assert not any("writing" in x for x in warnings_of(line.format("asked.npy --format npy")))
+    assert np.load("asked.npy").shape == field.to_numpy().shape

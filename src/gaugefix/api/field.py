@@ -11,7 +11,7 @@ from gaugefix.api.arrays import require_same_lattice
 from gaugefix.api.foreign import as_lattice
 from gaugefix.api.held import Held, matrices_of
 from gaugefix.errors import FieldError, OrderWarning, SettingsError, warn
-from gaugefix.io.saving import Destination, write_links
+from gaugefix.io.saving import Destination, warn_if_named_npy, write_links
 from gaugefix.lattice.backends import backend_for
 from gaugefix.lattice.geometry import Lattice
 from gaugefix.lattice.links import Boundary
@@ -77,7 +77,7 @@ class GaugeField(Held):
 
         Args:
             format: "nersc", "ildg", "scidac", "milc", "openqcd" or "npy". By default, the field's
-                own. The name of the file plays no part.
+                own. The name of the file plays no part, but one that ends in .npy gives a warning.
             precision: 32 or 64. By default, the field's own, as far as the format allows.
             rows: The rows stored of each matrix: all N, which is the default, or N − 1.
             overwrite: Replace a file that exists.
@@ -94,6 +94,7 @@ class GaugeField(Held):
                 self.colours,
                 "precision",
             )
+        warn_if_named_npy(path, format, destination)
         backend = backend_for(comm, threads)
         with formats.staged(path, overwrite, comm) as staged:
             links, declared = self.to_numpy(), self.boundaries or ("periodic",) * len(self.extents)

@@ -72,6 +72,21 @@ class Destination:
         )
 
 
+def warn_if_named_npy(
+    path: str | os.PathLike[str], asked_for: str | None, destination: Destination
+) -> None:
+    """A field's format never comes from its name, which could surprise whoever calls np.load.
+
+    `asked_for` is the `format` that was given, if any.
+    """
+    if asked_for is None and destination.format != "npy" and Path(path).suffix == ".npy":
+        warn(
+            f"{path}: writing {formats.WRITABLE[destination.format].title}, since the "
+            "name does not choose the format; for NumPy's, give `format='npy'`",
+            UserWarning,
+        )
+
+
 def write_links(
     path: Path,
     lattice: Lattice,

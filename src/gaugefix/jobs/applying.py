@@ -13,7 +13,7 @@ from gaugefix.conditions.measurement import Measurement
 from gaugefix.errors import InputError, PrecisionWarning, SettingsError, warn
 from gaugefix.groups.su import SU
 from gaugefix.io import loading
-from gaugefix.io.saving import Destination, write_links
+from gaugefix.io.saving import Destination, warn_if_named_npy, write_links
 from gaugefix.jobs.boundaries import declare_antiperiodic, require_axes
 from gaugefix.jobs.machine import Machine
 from gaugefix.jobs.paths import Files, same_file
@@ -97,6 +97,7 @@ def apply_file(
         needed = ((2 * len(axes) + 1) * group.matrix_bytes + _SCRATCH_BYTES) * lattice.local_volume
         require_room(worker, comm, "transforming it", needed, needed)
 
+    warn_if_named_npy(files.output, files.format, destination)
     with formats.staged(files.output, files.overwrite, comm) as staged:
         field = field_from(loading.read(stored, lattice, machine.host, files.ignore_checksum))
         g = loading.read(stored_g, lattice, machine.host, files.ignore_checksum)

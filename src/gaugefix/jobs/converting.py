@@ -8,7 +8,7 @@ from gaugefix.api.loading import field_from
 from gaugefix.comm.communicator import SERIAL, Communicator
 from gaugefix.errors import SettingsError
 from gaugefix.io import loading
-from gaugefix.io.saving import Destination, write_links
+from gaugefix.io.saving import Destination, warn_if_named_npy, write_links
 from gaugefix.jobs.boundaries import declare_antiperiodic, require_axes
 from gaugefix.jobs.paths import same_file
 from gaugefix.lattice.backends import backend_for
@@ -38,6 +38,7 @@ def convert_file(
     with loading.naming(input):
         require_axes(antiperiodic, len(stored.extents))
         destination = Destination.for_file(stored, format, precision, rows)
+        warn_if_named_npy(output, format, destination)
         with formats.staged(output, overwrite, comm) as staged:
             field = field_from(loading.read(stored, lattice, backend, ignore_checksum))
             declare_antiperiodic(field, antiperiodic, backend)

@@ -21,7 +21,13 @@ from gaugefix.formats.slabs import why_not_by_slabs
 from gaugefix.io import loading
 from gaugefix.io.checkpointing import CheckpointFile, remove_checkpoint
 from gaugefix.io.rereading import unchanged
-from gaugefix.io.saving import Destination, require_room_for_flips, write_transform, write_verified
+from gaugefix.io.saving import (
+    Destination,
+    require_room_for_flips,
+    warn_if_named_npy,
+    write_transform,
+    write_verified,
+)
 from gaugefix.jobs.boundaries import declare_antiperiodic, require_axes
 from gaugefix.jobs.machine import Machine
 from gaugefix.jobs.paths import Files
@@ -213,6 +219,8 @@ class Fixing:
     def __init__(self, job: Job, machine: Machine, staged: Mapping[Path, Path]) -> None:
         self.job, self._machine, self._staged = job, machine, staged
         self._compiled_before, self._writing = machine.compile_seconds, 0.0
+        if not job.files.transform_only:
+            warn_if_named_npy(job.files.output, job.files.format, job.destination)
 
     def fix(self, lattice: Lattice, callbacks: Callbacks) -> None:
         job, files, machine = self.job, self.job.files, self._machine

@@ -8,7 +8,7 @@ from gaugefix.api.projection import Projection, ProjectionTask
 from gaugefix.errors import SettingsError, warn
 from gaugefix.groups.su import SU
 from gaugefix.io import loading
-from gaugefix.io.saving import Destination, write_links
+from gaugefix.io.saving import Destination, warn_if_named_npy, write_links
 from gaugefix.jobs.boundaries import declare_antiperiodic, require_axes
 from gaugefix.jobs.machine import Machine
 from gaugefix.jobs.paths import Files, same_file
@@ -50,6 +50,7 @@ def project_file(
         # The output takes the input's place, except on its way back from a GPU.
         task.require_room(lattice, machine.worker, working_fields=1, on_host=2)
 
+    warn_if_named_npy(files.output, files.format, destination)
     with formats.staged(files.output, files.overwrite, comm) as staged, loading.naming(files.input):
         field = field_from(loading.read(stored, lattice, host, files.ignore_checksum))
         declare_antiperiodic(field, files.antiperiodic, host)

@@ -9,7 +9,7 @@ from gaugefix.cli import console, launch, options, progress, wording
 from gaugefix.cli.failures import concerning
 from gaugefix.cli.options import OUTPUT, option
 from gaugefix.io.loading import naming
-from gaugefix.io.saving import Destination, write_links
+from gaugefix.io.saving import Destination, warn_if_named_npy, write_links
 from gaugefix.lattice.backends import backend_for
 from gaugefix.lattice.geometry import dotted
 
@@ -33,8 +33,9 @@ def generate(
     ] = None,
     seed: Annotated[int, option(_FIELD, "S", "The same seed gives the same field.")] = 0,
     format: Annotated[
-        str, option(OUTPUT, "FORMAT", f"One of {', '.join(formats.WRITABLE)}.")
-    ] = "nersc",
+        str | None,
+        option(OUTPUT, "FORMAT", f"One of {', '.join(formats.WRITABLE)}. By default, nersc."),
+    ] = None,
     output_precision: Annotated[
         int | None, option(OUTPUT, "32|64", "Bits in each number. By default, 64; 32 for MILC.")
     ] = None,
@@ -64,7 +65,8 @@ def generate(
         if beta is None and (colours, len(shape)) == (3, 4):
             beta = DEFAULT_BETA
         sweeps = DEFAULT_SWEEPS if sweeps is None else sweeps
-    destination = Destination.choose(format, 64, format, output_precision, rows, shape, colours)
+    destination = Destination.choose("nersc", 64, format, output_precision, rows, shape, colours)
+    warn_if_named_npy(output, format, destination)
     with concerning(output), naming(output), formats.staged(output, overwrite, comm) as staged:
         with progress.following_sweeps() as follow:
             field = gaugefix.generate(
