@@ -32,6 +32,40 @@ def test_a_file_without_a_record_is_verified_against_a_saved_lambda(run, refused
     refused("verify out.npy --gauge covariant", 2, "--lambda")
 
 
+def test_files_without_a_record_are_measured_with_their_saved_lambdas(run, refused, write, links):
+    write("in2", reference.warm_links(links.shape[4:0:-1], seed=4))
+    line = "covariant in in2 --xi 0.3 --beta 6 --output-dir"
+    run(f"{line} recorded")
+    run(f"{line} bare --format npy --save-lambda sources")
+    for quantity in "gluon", "wilson-line":
+        expected = run(f"measure {quantity} recorded/in recorded/in2 --json").json["points"]
+        found = run(f"measure {quantity} bare/in bare/in2 --lambda sources --json").json
+        assert found["gauge"] == "covariant"
+        assert max(file["theta"] for file in found["files"]) < 1e-14
+        for key in expected[1].keys() - {"theta"}:
+            assert [x[key] for x in found["points"]] == [x[key] for x in expected]
+        refused(f"measure {quantity} bare/in --gauge covariant", 1, "bare/in: ", "--lambda")
+
+    along = "measure gluon bare/in --lambda sources/in.lambda.npy --polarisation longitudinal"
+    assert "tree level xi g0^2/p^2" in run(f"{along} -o along.json --plot along.svg").out
+    assert gf.Propagator.load("along.json").gauge == "covariant"
+    assert "already measured" in run(f"{along} -o along.json --plot along.svg").out
+    Path("sources/in2.lambda.npy").replace("sources/in.lambda.npy")
+    assert "is not in linear covariant gauge" in run(f"{along} -o along.json", status=1).err
+    refused("measure gluon bare/in2 --lambda sources", 1, "sources/in2.lambda.npy")
+    refused("measure gluon bare/in bare/in2 --lambda sources/in.lambda.npy", 2, "a folder")
+    refused("measure gluon bare/in --lambda sources --gauge landau", 2, "covariant gauge")
+    refused("measure ghost bare/in --lambda sources", 2, "--lambda belongs to")
+
+
+def test_an_ensemble_names_the_file_that_records_another_beta(run, write, links):
+    write("six", links, BETA="6.0")
+    write("seven", links, BETA="7.0")
+    report = run("covariant six seven --output-dir fixed --xi 0.3 --beta 7 --json").json
+    expected = ["six: the field records β = 6, but Λ takes --beta 7"]
+    assert report["warnings"] == report["files"][0]["warnings"] == expected
+
+
 def test_beta_comes_from_the_file(run, refused, write, links):
     refused("covariant in -o out --xi 0.3", 2, "records no β", "--beta")
     run(FIX)

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gaugefix as gf
-from gaugefix.jobs.measuring import ensemble
+from gaugefix.jobs.measuring.quantity import Quantity
 
 import reference
 
@@ -32,11 +32,11 @@ def _files(_folder, fields):
 @pytest.fixture
 def measured(monkeypatch):
     """Gives the names of the files that were measured since it was last called."""
-    spy = mock.Mock(wraps=ensemble.measure_file)
-    monkeypatch.setattr(ensemble, "measure_file", spy)
+    spy = mock.create_autospec(Quantity.measure, side_effect=Quantity.measure)
+    monkeypatch.setattr(Quantity, "measure", spy)
 
     def names():
-        found = "".join(call.args[0].path.name for call in spy.call_args_list)
+        found = "".join(call.args[1].files.path.name for call in spy.call_args_list)
         spy.reset_mock()
         return found
 
@@ -46,11 +46,13 @@ def measured(monkeypatch):
 def test_a_killed_run_goes_on_where_it_stopped(run, spawn, measured):
     dies_on_c = """
 import os
-from gaugefix.jobs.measuring import ensemble
-measure = ensemble.measure_file
-def dying(header, *more):
-    return os.kill(os.getpid(), 9) if header.path.name == "c" else measure(header, *more)
-ensemble.measure_file = dying"""
+from gaugefix.jobs.measuring.quantity import Quantity
+measure = Quantity.measure
+def dying(self, reader, study):
+    if reader.files.path.name == "c":
+        os.kill(os.getpid(), 9)
+    return measure(self, reader, study)
+Quantity.measure = dying"""
     assert spawn(f"{LINE} -o out.csv", prelude=dies_on_c).wait() == -signal.SIGKILL
     assert not Path("out.csv").exists()
     assert "b: already measured" in run(f"{LINE} -o out.csv").out

@@ -11,7 +11,7 @@ from gaugefix.lattice.geometry import Lattice
 from gaugefix.solver.identity import digest
 
 
-def gauge_for(gauge: str | None, given: ArrayLike | None) -> str | None:
+def gauge_for(gauge: str | None, given: object) -> str | None:
     """A Λ points to its gauge, if none is named."""
     return Covariant.name if gauge is None and given is not None else gauge
 

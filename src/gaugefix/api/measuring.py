@@ -57,7 +57,7 @@ def gluon_propagator(
         gluon.require_polarisation(polarisation, None)
     room = spectra.bytes_per_site
     fixed = as_fixed(field, backend, room, meant, tolerance, allow_unfixed, lambda_)
-    rows = gluon.gluon(fixed, polarisation)
+    (rows,) = gluon.gluon(fixed, [polarisation])
     return propagator_of(
         "gluon", field.extents, fixed.condition, fixed.theta, *rows, polarisation=polarisation
     )

@@ -33,13 +33,15 @@ def _gluon(measured: "Propagator") -> list[str]:
     parts = [
         f"D(p) = sum_mu sum_a {weight}|sum_x A_mu^a(x) exp(-ip.x)|^2 / ({generators} n {xi}V)",
         f"n = {fixed - 1} but {fixed} at p = 0"
-        if polarisation == TRANSVERSE and not measured.xi
+        if polarisation == TRANSVERSE and condition.is_maximum
         else f"A projected on its n {polarisation} polarisations",
         "A^a T^a = traceless (U - U^dagger)/2i",
         "tr T^a T^b = delta^ab/2",
     ]
     if not condition.per_slice and polarisation != "temporal":
-        factor = f"{measured.xi or 0:g} " if polarisation == LONGITUDINAL else ""
+        # With a Λ of the user's own, ξ may be unknown.
+        known = "0 " if condition.is_maximum else f"{measured.xi:g} " if measured.xi else "xi "
+        factor = known if polarisation == LONGITUDINAL else ""
         parts.append(f"tree level {factor}g0^2/p^2")
     return parts
 

@@ -24,17 +24,18 @@ _IN_THE_POINTS = {"momenta": "k", "counts": "count", "samples": "samples"}
 _WHOLE, _REAL = ("extents", "colours", "bin"), ("anisotropy", "theta", "thetas", "dressings")
 
 
-def facts_of(measured: "Propagator") -> dict[str, Any]:
+def attributes_of(measured: "Propagator") -> dict[str, Any]:
+    """All that is stored beside the points."""
     names = [field.name for field in fields(measured) if field.name not in _IN_THE_POINTS]
     return {
         **{name: getattr(measured, name) for name in names},
         "normalisation": measured.normalisation,
-        "points": list(points_of(measured)),
     }
 
 
 def write(measured: "Propagator", path: str | os.PathLike[str], overwrite: bool) -> None:
-    text = json.dumps({"version": VERSION, **facts_of(measured)})
+    points = list(points_of(measured))
+    text = json.dumps({"version": VERSION, **attributes_of(measured), "points": points})
     with formats.staged(path, overwrite) as staged:
         staged.write_text(f"{text}\n", encoding="utf-8")
 

@@ -11,29 +11,31 @@ from gaugefix.errors import ResourceError
 from gaugefix.io.checkpointing import handling_stop_signals
 from gaugefix.tuning.store import COMPILING
 
+Work = Callable[[], None]
 
-def run(arguments: Sequence[str]) -> int:
-    """Do what the command line says, and return the exit status."""
+
+def run(arguments: Sequence[str], work: Work) -> int:
+    """Do the `work` that `interpret` made of this command line, and return the exit status."""
     # The parser may fail before it reaches --json, and that failure must be JSON too.
     with console.session(arguments, partial(_is_a_flag, arguments)):
         place, arguments = launcher.detect(), arguments or ["--help"]
         if place.size != 1 and _asks_for_help_or_version(arguments):
-            return _run_on(SERIAL, arguments) if place.rank == 0 else 0
+            return _run_on(SERIAL, arguments, work) if place.rank == 0 else 0
         try:
             launch.make_cuda_context(place, arguments)
             comm = launch.world()
         except ResourceError as error:
             return ending.without_mpi(place.rank, failures.explain(error))
-        return _run_on(comm, arguments)
+        return _run_on(comm, arguments, work)
 
 
-def _run_on(comm: Communicator, arguments: Sequence[str]) -> int:
+def _run_on(comm: Communicator, arguments: Sequence[str], work: Work) -> int:
     end, failure = ending.SharedExit(comm), None
     try:
         with handling_stop_signals(failures.interrupt), console.speaking(comm.rank == 0):
             launch.require_same_arguments(comm, arguments)
             with console.announcing_compiles(COMPILING):
-                interpret(arguments)()
+                work()
     except BaseException as error:
         # Even a bug must end the other ranks, which would wait for this one for ever.
         if comm.size == 1 and not failures.is_expected(error):
@@ -42,15 +44,18 @@ def _run_on(comm: Communicator, arguments: Sequence[str]) -> int:
     return end.agree(failure)
 
 
-def interpret(arguments: Sequence[str]) -> Callable[[], None]:
-    """Import what the command line needs, and return its work. Only that raises any complaint."""
+def interpret(arguments: Sequence[str]) -> Work:
+    """Read the command line, import what it needs, and return its work.
+
+    A wrong command line raises nothing until that work is called, when all ranks can end together.
+    """
     if arguments and arguments[0] in NAMES + ALIASES:
         command = command_named(arguments[0])
         if (values := read_plainly(command, arguments[1:])) is not None:
             return partial(command, **values)
     from gaugefix.cli import typer_app
 
-    return partial(typer_app.run, arguments)
+    return partial(typer_app.run, arguments or ["--help"])
 
 
 def _asks_for_help_or_version(arguments: Sequence[str]) -> bool:

@@ -15,7 +15,7 @@ def run(arguments: Sequence[str]) -> int:
     """Do what the command line says, and return the exit status."""
     from gaugefix.cli import app
 
-    return app.run(arguments)
+    return app.run(arguments, app.interpret(arguments))
 
 
 def main() -> NoReturn:
@@ -37,7 +37,7 @@ def main() -> NoReturn:
     try:
         from gaugefix.cli import app
 
-        app.interpret(sys.argv[1:])  # for its imports
+        work = app.interpret(sys.argv[1:])
         if limit != resource.RLIM_INFINITY:
             _give_blas_its_buffer()
     except (ImportError, MemoryError, OSError):
@@ -52,7 +52,7 @@ def main() -> NoReturn:
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
-    status = app.run(sys.argv[1:])
+    status = app.run(sys.argv[1:], work)
     gc.freeze()
     console.leave(status)
 

@@ -1,5 +1,6 @@
 """Fix from file to file: refuse early, read, fix, and write the outputs' temporary files."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -50,7 +51,8 @@ class Job:
     """The fixing of one file, as its headers and the options decide it.
 
     `start` is the digest of the g in `files.start`, once that has been read. `shortage` is why
-    the job is run with `low_memory`, if that was not asked for.
+    the job is run with `low_memory`, if that was not asked for. `warnings` are those that the
+    headers gave rise to. They wait until the file is fixed, and so are given once, with its name.
     """
 
     files: Files
@@ -59,6 +61,7 @@ class Job:
     task: Task
     start: int | None = None
     shortage: str | None = None
+    warnings: tuple[str, ...] = ()
 
     @staticmethod
     def of(files: Files, task: Task, comm: Communicator = SERIAL) -> "Job":
@@ -70,8 +73,11 @@ class Job:
             require_axes(files.antiperiodic, len(stored.extents))
             destination = Destination.for_file(stored, files.format, files.precision, files.rows)
             task = task.for_field(axis_names(len(stored.extents)), destination.storage)
-            task = task.for_ensemble(stored.metadata.beta)
-            job = Job(files, stored, destination, task.for_extents(stored.extents))
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                task = task.for_ensemble(stored.metadata.beta).for_extents(stored.extents)
+            job = Job(
+                files, stored, destination, task, warnings=tuple(str(x.message) for x in caught)
+            )
             if files.low_memory and (reason := job.why_not_low_memory):
                 raise SettingsError(f"`low_memory=True` is not possible, since {reason}")
         return job
@@ -224,6 +230,8 @@ class Fixing:
 
     def fix(self, lattice: Lattice, callbacks: Callbacks) -> None:
         job, files, machine = self.job, self.job.files, self._machine
+        for message in job.warnings:
+            warn(f"{files.input}: {message}", UserWarning)
         if job.shortage:
             warn(
                 f"{files.input}: {job.shortage}; so it is fixed with `low_memory=True`, which "

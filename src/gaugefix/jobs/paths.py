@@ -108,6 +108,22 @@ def key_of(path: Path) -> str:
     return quote(os.fsencode(path.name))
 
 
+def lambda_in(folder: Path, field: Path) -> Path:
+    """The file of a field's Λ, in a folder that has those of an ensemble."""
+    return folder / f"{field.name}.lambda.npy"
+
+
+def lambda_files(given: Path, fields: Sequence[Path]) -> list[Path]:
+    """That of each field, from a folder, or for one field from its own file."""
+    if given.is_dir():
+        return [lambda_in(given, field) for field in fields]
+    if not given.exists():
+        raise InputError(f"{given}: no such file or folder")
+    if len(fields) > 1:
+        raise SettingsError(f"{given}: for several fields, `lambda_` must be a folder")
+    return [given]
+
+
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)

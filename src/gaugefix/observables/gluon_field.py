@@ -34,16 +34,10 @@ def in_first_zone(k: Integers, extents: Integers | int) -> Integers:
 
 def generators(colours: int) -> Array:
     """T^a as `[a, N, N]`: half of Pauli's matrices, of Gell-Mann's, and so on in that pattern."""
-    found = []
-    for j in range(1, colours):
-        for i in range(j):
-            for entry in (1, -1j):
-                matrix = np.zeros((colours, colours), np.complex128)
-                matrix[i, j] = entry
-                found.append(matrix + matrix.conj().T)
-        diagonal = np.array([1] * j + [-j] + [0] * (colours - 1 - j))
-        found.append(np.diag(diagonal * np.sqrt(2 / (j * (j + 1)))))
-    return np.array(found) / 2
+    basis, indices = np.eye(colours**2 - 1)[gell_mann_order(colours)], range(colours)
+    i_lambdas = [Algebra(components.tolist()).matrix for components in basis]
+    parts = [[[(m[i, j].re, m[i, j].im) for j in indices] for i in indices] for m in i_lambdas]
+    return np.asarray(np.array(parts) @ [-0.5j, 0.5])
 
 
 def potential_at(

@@ -58,11 +58,14 @@ def add_power_at(
 class Spectra:
     """Power spectra of one field, summed over colours, with a row for each class. Collective.
 
-    `k` holds the classes' representatives, and `modes` their sizes on the whole lattice.
+    `k` holds the classes' representatives, and `modes` their sizes on the whole lattice. Each
+    spectrum is transformed once and then kept, so callers must not change it.
     """
 
     def __init__(self, fixed: FixedField, momenta: Momenta) -> None:
-        self._fixed, layout = fixed, fixed.layout
+        self._fixed, self.momenta, layout = fixed, momenta, fixed.layout
+        self._potentials: dict[tuple[int, ...], Floats] = {}
+        self._divergences: dict[tuple[int, ...], Floats] = {}
         lattice, backend = layout.lattice, layout.backend
         self._count = _pairs(fixed.condition.group)
         # One plan would take the shared axes last, and so its rounding would depend on the grid.
@@ -78,17 +81,21 @@ class Spectra:
 
     def of_potential(self, directions: Sequence[int]) -> Floats:
         """Σ_mu w_mu |A_mu(p)|²."""
-        fixed = self._fixed
-        return self._mean_power(
-            (fixed.layout.bind(potential_at, fixed.links, mu, self._pairs), weight)
-            for mu, weight in self._weights(directions)
-        )
+        fixed, key = self._fixed, tuple(directions)
+        if key not in self._potentials:
+            self._potentials[key] = self._mean_power(
+                (fixed.layout.bind(potential_at, fixed.links, mu, self._pairs), weight)
+                for mu, weight in self._weights(directions)
+            )
+        return self._potentials[key]
 
     def of_divergence(self, directions: Sequence[int]) -> Floats:
         """|Σ_mu w_mu p̂_mu A_mu(p)|²."""
-        fixed, weights = self._fixed, self._weights(directions)
-        launch = fixed.layout.bind(divergence_at, fixed.links, weights, self._pairs)
-        return self._mean_power([(launch, 1.0)])
+        fixed, key = self._fixed, tuple(directions)
+        if key not in self._divergences:
+            launch = fixed.layout.bind(divergence_at, fixed.links, self._weights(key), self._pairs)
+            self._divergences[key] = self._mean_power([(launch, 1.0)])
+        return self._divergences[key]
 
     def _weights(self, directions: Sequence[int]) -> tuple[tuple[int, float], ...]:
         return tuple((mu, self._fixed.condition.weights[mu]) for mu in directions)

@@ -18,7 +18,7 @@ from gaugefix.formats.staging import file_path, names_a_folder
 from gaugefix.io.checkpointing import DEFAULT_SECONDS, check_interval
 from gaugefix.jobs.fixing import Fixing, Job, naming_copies
 from gaugefix.jobs.machine import Machine
-from gaugefix.jobs.paths import Files, make_folder, refuse_shared_paths
+from gaugefix.jobs.paths import Files, lambda_in, make_folder, refuse_shared_paths
 from gaugefix.jobs.single import fix_file
 from gaugefix.solver.methods import METHODS
 from gaugefix.solver.task import Task
@@ -200,7 +200,7 @@ def _members(
             like,
             input=x,
             output=folder / x.name,
-            lambda_=like.lambda_ and like.lambda_ / f"{x.name}.lambda.npy",
+            lambda_=like.lambda_ and lambda_in(like.lambda_, x),
             checkpoint=_checkpoint_of(x, saved, folder),
         )
         for x in inputs

@@ -65,6 +65,8 @@ class _Log:
             message = failure.about(files.input)
             own = {"input": files.input, "converged": False, **failure.facts, "error": message}
         named = {"name": files.output.name, "status": status}
+        names = str(files.input), str(files.output)
+        warned = [text if text.startswith(names) else f"{files.input}: {text}" for text in warned]
         warnings = [console.with_flags(warning) for warning in warned]
         return dict(console.fit_for_json({**named, **own, "warnings": warnings}))
 

@@ -10,6 +10,7 @@ from gaugefix.cli.commands.measure_ensemble import Outputs, measure_all
 from gaugefix.cli.options import OUTPUT, file_option, option
 from gaugefix.errors import SettingsError
 from gaugefix.jobs.machine import Machine
+from gaugefix.jobs.measuring.quantities import quantity_for
 from gaugefix.jobs.measuring.request import WILSON, Request
 from gaugefix.solver.preconditioners import laplacian_preconditioners
 
@@ -35,6 +36,15 @@ def measure(
     ] = None,
     anisotropy: Annotated[
         float | None, option(_GAUGE, "XI", "Landau gauge's. By default, the one recorded, or 1.")
+    ] = None,
+    lambda_: Annotated[
+        Path | None,
+        file_option(
+            _GAUGE,
+            "FILE|DIR",
+            "Covariant gauge's Λ, as --save-lambda wrote it, if no record gives it.",
+            "--lambda",
+        ),
     ] = None,
     tolerance: Annotated[
         float | None,
@@ -159,6 +169,7 @@ def measure(
     request = Request(
         quantity=quantity,
         gauge={"gauge": gauge, "time_axis": time_axis, "anisotropy": anisotropy},
+        lambda_=str(lambda_) if lambda_ else None,
         tolerance=tolerance,
         allow_unfixed=allow_unfixed,
         polarisation=polarisation,
@@ -178,8 +189,9 @@ def measure(
         beta=beta,
         renormalise=renormalise,
     )
+    wanted = quantity_for(request)
     machine = Machine.start(comm, threads, device, options.parse_ranks(ranks))
-    measure_all(request, files, Outputs(output, plot, csv, overwrite), machine, groups)
+    measure_all(wanted, files, Outputs(output, plot, csv, overwrite), machine, groups)
 
 
 def _parse_spacing(text: str | None) -> float | str | None:

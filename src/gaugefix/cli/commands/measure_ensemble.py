@@ -4,18 +4,21 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gaugefix import formats
-from gaugefix.api.coupling import Coupling
 from gaugefix.cli import console, failures, plots, wording
-from gaugefix.cli.commands import measure_lines_figure, measure_report
+from gaugefix.cli.commands.measure_curves import CurvePresentation
+from gaugefix.cli.commands.measure_lines import LinePresentation
+from gaugefix.cli.commands.measure_report import EigenvaluePresentation, Presentation, file_line
 from gaugefix.comm.rank_zero import on_rank_zero
 from gaugefix.errors import ConvergenceError, SettingsError
 from gaugefix.jobs.machine import Machine
 from gaugefix.jobs.measuring.ensemble import measure_files
-from gaugefix.jobs.measuring.pooling import Pooled, pool
+from gaugefix.jobs.measuring.lines import MeasuredLines
+from gaugefix.jobs.measuring.propagators import MeasuredCurve
+from gaugefix.jobs.measuring.quantity import Measured, Quantity
 from gaugefix.jobs.measuring.receipt import Outcome, Receipt
-from gaugefix.jobs.measuring.request import Request
 from gaugefix.jobs.paths import same_file
 
 _TABLES = (".csv", ".json")
@@ -48,12 +51,13 @@ class Outputs:
 
 
 def measure_all(
-    request: Request, files: Sequence[Path], outputs: Outputs, machine: Machine, groups: int
+    quantity: Quantity, files: Sequence[Path], outputs: Outputs, machine: Machine, groups: int
 ) -> None:
-    if outputs.plot and not request.is_pooled:
+    request = quantity.request
+    if outputs.plot and not quantity.is_pooled:
         raise SettingsError("--plot draws a propagator, and not the eigenvalue")
     comm, receipt = machine.comm, Receipt(outputs.paths[0]) if outputs.paths else None
-    inputs = [*files, Path(request.original)] if request.original else files
+    inputs = [*files, *(Path(x) for x in (request.original, request.lambda_) if x)]
 
     def replaceable(pooled: Sequence[Path]) -> list[Path]:
         """An earlier result is replaced unasked only if none of its fields would be lost."""
@@ -67,22 +71,22 @@ def measure_all(
         if outcome.error and len(files) > 1:
             console.complain(_message(outcome))
         elif outcome.numbers and not outputs.csv:
-            console.log(measure_report.file_line(outcome.file, outcome.numbers, outcome.skipped))
+            console.log(file_line(outcome.file, outcome.numbers, outcome.skipped))
 
     on_rank_zero(comm, replaceable, files)
-    study, outcomes = measure_files(request, files, machine, groups, receipt, announce)
+    measured, outcomes = measure_files(quantity, files, machine, groups, receipt, announce)
     failed = [outcome for outcome in outcomes if outcome.error]
     if len(files) == 1 and (error := outcomes[0].error):
         raise error
     facts: dict[str, object] = {"failed": [{"file": x.file, "error": _message(x)} for x in failed]}
-    if study and len(failed) < len(outcomes):
-        measured = pool(study, outcomes)
-        facts = measure_report.facts(measured) | facts
-        on_rank_zero(comm, lambda: _write(measured, facts, outputs, replaceable([*measured.files])))
+    if measured:
+        shown, pooled = _presentation_of(measured), [*measured.files]
+        facts = shown.facts() | facts
+        on_rank_zero(comm, lambda: _write(shown, facts, outputs, replaceable(pooled)))
         if receipt:
-            on_rank_zero(comm, receipt.vouch_for, outputs.paths, request, [*measured.files])
+            on_rank_zero(comm, receipt.vouch_for, outputs.paths, request, pooled)
         facts |= {"output": outputs.table, "plot": outputs.plot}
-        lines = _lines(measured, outputs)
+        lines = _lines(shown, outputs)
         if not failed and outputs.paths:
             return console.report_written(outputs.paths, facts, lines)
         if not failed:
@@ -97,32 +101,39 @@ def _message(failed: Outcome) -> str:
     return failures.explain(failed.error).about(failed.file)
 
 
-def _lines(measured: Pooled, outputs: Outputs) -> list[str]:
+def _presentation_of(measured: Measured) -> Presentation[Any]:
+    if isinstance(measured, MeasuredCurve):
+        return CurvePresentation(measured)
+    if isinstance(measured, MeasuredLines):
+        return LinePresentation(measured)
+    return EigenvaluePresentation(measured)
+
+
+def _lines(shown: Presentation[Any], outputs: Outputs) -> list[str]:
     if outputs.csv:
-        return measure_report.as_csv(measured)
+        return shown.as_csv
     written = {"output": outputs.table, "plot": outputs.plot}
-    lines = measure_report.summary(measured)
+    lines = shown.summary()
     lines += wording.table((name, str(path)) for name, path in written.items() if path)
-    if measured.study.request.is_pooled and not outputs.table:
-        lines += ["", *measure_report.point_lines(measured)]
+    if not outputs.table and (means := list(shown.table())):
+        lines += ["", *means]
     return lines
 
 
 def _write(
-    measured: Pooled, facts: Mapping[str, object], outputs: Outputs, replaceable: Sequence[Path]
+    shown: Presentation[Any],
+    facts: Mapping[str, object],
+    outputs: Outputs,
+    replaceable: Sequence[Path],
 ) -> None:
     if table := outputs.table:
         if table.suffix.lower() == ".csv":
-            text = "\n".join(measure_report.as_csv(measured))
+            text = "\n".join(shown.as_csv)
         else:
             text = json.dumps(
                 console.fit_for_json({"version": console.JSON_VERSION, **facts}), indent=2
             )
         with formats.staged(table, table in replaceable) as staged:
             staged.write_text(f"{text}\n", encoding="utf-8")
-    if outputs.plot and measured.lines:
-        measure_lines_figure.write(outputs.plot, measured.lines, outputs.plot in replaceable)
-    elif outputs.plot and isinstance(curve := measured.curve, Coupling):
-        plots.coupling(outputs.plot, curve, outputs.plot in replaceable)
-    elif outputs.plot:
-        plots.propagator(outputs.plot, measured.parts, outputs.plot in replaceable)
+    if outputs.plot:
+        shown.draw(outputs.plot, outputs.plot in replaceable)

@@ -1,37 +1,67 @@
-"""What Wilson lines add to a measurement's table, CSV and JSON."""
+"""Wilson lines as a table, CSV and JSON."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gaugefix.cli import wording
+from gaugefix.cli.commands import measure_lines_figure
+from gaugefix.cli.commands.measure_report import Presentation, without_lists
 from gaugefix.jobs.measuring.lines import MeasuredLines, rms_deviation_of
 
 
-def facts(measured: MeasuredLines, files: Sequence[Path]) -> dict[str, object]:
-    columns = (
-        measured.thetas,
-        measured.mean_of(measured.functionals)[0],
-        measured.deviation_of(measured.functionals)[0],
-    )
-    keys = ("stage", "theta", "functional", "functional_deviation")
-    stages = zip(measured.names, *(column.tolist() for column in columns), strict=True)
-    return {
-        "axis": measured.axis,
-        "files": [
-            {"file": stage.file, "stage": stage.name, "original": stage.original}
-            | {"checksum": one.checksum, "theta": one.theta, "functional": one.functional}
-            for path, field in zip(files, measured.fields, strict=True)
-            for stage, one in zip(measured.study.stages[path], field, strict=True)
-        ],
-        "stages": [dict(zip(keys, row, strict=True)) for row in stages],
-        "points": list(points(measured)),
-    }
+class LinePresentation(Presentation[MeasuredLines]):
+    """A row for each stage and length."""
+
+    @property
+    def normalisation(self) -> str:
+        return self.measured.normalisation
+
+    def facts(self) -> dict[str, object]:
+        measured = self.measured
+        columns = (
+            measured.thetas,
+            measured.mean_of(measured.functionals)[0],
+            measured.deviation_of(measured.functionals)[0],
+        )
+        keys = ("stage", "theta", "functional", "functional_deviation")
+        stages = zip(measured.names, *(column.tolist() for column in columns), strict=True)
+        return super().facts() | {
+            "bin": measured.bin,
+            "spacing": self.study.spacing,
+            "axis": measured.axis,
+            "files": [
+                {"file": stage.file, "stage": stage.name, "original": stage.original}
+                | {"checksum": one.checksum, "theta": one.theta, "functional": one.functional}
+                for path, field in zip(measured.files, measured.fields, strict=True)
+                for stage, one in zip(measured.stages[path], field, strict=True)
+            ],
+            "stages": [dict(zip(keys, row, strict=True)) for row in stages],
+            "points": self._points,
+        }
+
+    def table(self) -> Iterator[str]:
+        return _table(self.measured)
+
+    def draw(self, path: Path, overwrite: bool) -> None:
+        measure_lines_figure.write(path, self.measured, overwrite)
+
+    def _csv_rows(self) -> list[dict[str, Any]]:
+        return [without_lists(point) | {"axis": self.measured.axis} for point in self._points]
+
+    def _summary_rows(self) -> list[wording.Row]:
+        return [("axis", self.measured.axis)]
+
+    @cached_property
+    def _points(self) -> list[dict[str, Any]]:
+        return list(_points_of(self.measured))
 
 
-def points(measured: MeasuredLines) -> Iterator[dict[str, Any]]:
+def _points_of(measured: MeasuredLines) -> Iterator[dict[str, Any]]:
     keys = ("value", "error", "deviation", "deviation_error", "rms_deviation")
     samples, thetas = measured.samples, measured.thetas.tolist()
     numbers = np.stack(
@@ -46,7 +76,7 @@ def points(measured: MeasuredLines) -> Iterator[dict[str, Any]]:
         yield point | {"samples": samples[:, stage, length].tolist()}
 
 
-def table(measured: MeasuredLines) -> Iterator[str]:
+def _table(measured: MeasuredLines) -> Iterator[str]:
     """The last stage's lines and its F, each beside the deviations of the other stages."""
     several, thetas, step = len(measured.fields) > 1, measured.thetas[:-1], measured.step
     opening = (

@@ -1,16 +1,18 @@
 """An ensemble's Wilson lines at each stage of its fixing, with their errors."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from gaugefix.conditions.choosing import all_options
 from gaugefix.errors import FieldError, warn
-from gaugefix.jobs.measuring.one_file import Numbers
+from gaugefix.jobs.measuring.quantity import Measured
+from gaugefix.jobs.measuring.snapshots import StageFile
 from gaugefix.jobs.measuring.stages import MeasuredStage
-from gaugefix.jobs.measuring.study import Study
 from gaugefix.kernels.backend import Floats
 from gaugefix.observables.jackknife import jackknife_errors, require_two_bins
 
@@ -18,29 +20,46 @@ _DEFINITION = "W(n) = mean of Re tr U(x) U(x+1) ... U(x+n-1) / N along the axis"
 _DEVIATION = "deviation = W / (W at the last stage) - 1"
 
 
-class MeasuredLines:
-    """The lines of some `fields`, each with the stages in `names`, of which the last is tightest.
+@dataclass(frozen=True)
+class MeasuredLines(Measured):
+    """The lines along one `direction`, at each of the fields' `stages`. The last is the tightest.
 
     Errors are from a jackknife over bins of `bin` fields, and are NaN for one field.
     """
 
-    def __init__(self, study: Study, files: Mapping[Path, Numbers]) -> None:
-        self.study, self.bin = study, study.request.bin or 1
-        self.axis = study.condition.axes[study.direction]
-        first = next(iter(files))
-        self.names = [stage.name for stage in study.stages[first]]
-        self.fields = [[MeasuredStage(*row) for row in one.rows] for one in files.values()]
-        for path, field in zip(files, self.fields, strict=True):
+    stages: Mapping[Path, Sequence[StageFile]]
+    direction: int
+
+    def __post_init__(self) -> None:
+        first = next(iter(self.files))
+        for path, field in zip(self.files, self.fields, strict=True):
             if len(field[0].lines) != len(self.fields[0][0].lines):
                 raise FieldError(f"{path}: its boundary in {self.axis} is not that of {first}")
-        require_two_bins(len(files), self.bin)
+        require_two_bins(len(self.files), self.bin)
         self._warn_if_not_fixed()
+
+    @cached_property
+    def fields(self) -> list[list[MeasuredStage]]:
+        return [[MeasuredStage(*row) for row in one.rows] for one in self.files.values()]
+
+    @property
+    def names(self) -> list[str]:
+        """Of the stages, which are the same for every field."""
+        return [stage.name for stage in next(iter(self.stages.values()))]
+
+    @property
+    def axis(self) -> str:
+        return self.study.condition.axes[self.direction]
+
+    @property
+    def bin(self) -> int:
+        return self.study.request.bin or 1
 
     @property
     def step(self) -> float | None:
-        """The length of one link in fm, if there is a spacing. That is the spatial one."""
+        """The length in fm of one link along the lines, if the spatial spacing is known."""
         study = self.study
-        return study.spacing and study.spacing / math.sqrt(study.condition.weights[study.direction])
+        return study.spacing and study.spacing / math.sqrt(study.condition.weights[self.direction])
 
     @property
     def normalisation(self) -> str:
@@ -88,7 +107,7 @@ class MeasuredLines:
         """A snapshot is taken before the residual gauge is fixed."""
         condition = self.study.condition
         fixed_throughout = len(self.names) == 1 and all_options(condition)["residual"]
-        if self.study.direction == condition.free_axis and not fixed_throughout:
+        if self.direction == condition.free_axis and not fixed_throughout:
             warn(
                 f"open lines along {self.axis} depend on the g(t) that {condition.title} leaves "
                 "free; `residual` fixes that in the final field, but not in its snapshots",

@@ -14,9 +14,9 @@ from typing import Any
 from urllib.parse import quote
 
 from gaugefix.errors import GaugefixError
-from gaugefix.jobs.measuring.one_file import Numbers
+from gaugefix.jobs.measuring.quantity import Numbers
+from gaugefix.jobs.measuring.reading import FieldFiles
 from gaugefix.jobs.measuring.request import Request
-from gaugefix.jobs.measuring.study import Study
 from gaugefix.jobs.paths import key_of
 from gaugefix.jobs.resuming.entries import Entry, Provenance
 from gaugefix.jobs.resuming.fingerprints import Fingerprint, fingerprint
@@ -43,12 +43,14 @@ class Receipt:
     def __init__(self, output: Path) -> None:
         self.report = Report(output.parent, f".{output.name[-60:]}.measured")
 
-    def earlier(self, path: Path, study: Study) -> Outcome | None:
+    def earlier(self, files: FieldFiles, identity: Mapping[str, Any]) -> Outcome | None:
+        """The kept numbers of this field, if they are from these options and these contents."""
+        path = files.path
         entry = self.report.read().get(self._key(path))
         if not entry or not (origin := entry.provenance):
             return None
-        others = {self._key(other): other for other in study.other_files(path)}
-        if origin.job != _as_stored(study.identity) or [*origin.outputs] != [*others]:
+        others = {self._key(other): other for other in files.others}
+        if origin.job != _as_stored(identity) or [*origin.outputs] != [*others]:
             return None
         try:
             stored, warned = entry.facts["numbers"], entry.facts["warnings"]
@@ -62,13 +64,15 @@ class Receipt:
             pass
         return None
 
-    def add(self, done: Outcome, study: Study, inputs: Mapping[Path, Fingerprint]) -> None:
-        """`inputs` has the file itself, and the study's `other_files` for it."""
+    def add(
+        self, done: Outcome, identity: Mapping[str, Any], inputs: Mapping[Path, Fingerprint]
+    ) -> None:
+        """`inputs` has all of the field's files."""
         assert done.numbers is not None
         numbers, warned = asdict(done.numbers), done.warnings
         facts = {"numbers": numbers, "warnings": warned, "crc32": _crc_of([numbers, warned])}
-        others = {self._key(path): inputs[path] for path in study.other_files(done.file)}
-        origin = Provenance(study.identity, inputs[done.file], others)
+        others = {self._key(path): found for path, found in inputs.items() if path != done.file}
+        origin = Provenance(identity, inputs[done.file], others)
         self._append(Entry(self._key(done.file), facts, origin))
 
     def vouch_for(self, outputs: Sequence[Path], request: Request, files: Sequence[Path]) -> None:

@@ -4,12 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from gaugefix.conditions.choosing import conditions_meant
 from gaugefix.errors import SettingsError
-from gaugefix.groups.su import SU3
-from gaugefix.lattice.geometry import AXES
 from gaugefix.observables import gluon
-from gaugefix.observables.fixed_field import conditions_to_measure_in
 from gaugefix.observables.scale import SPACINGS
 from gaugefix.options import FROM_ONE, NOT_NEGATIVE, POSITIVE, require_number
 from gaugefix.solver.record import tolerance_meant
@@ -17,21 +13,16 @@ from gaugefix.solver.record import tolerance_meant
 WILSON = "wilson"  # as a spacing, it is that of the Wilson action at the files' β
 WILSON_LINE = "wilson-line"
 
-# Each quantity, and the propagators that it needs.
-QUANTITIES = {
-    "gluon": ("gluon",),
-    "ghost": ("ghost",),
-    "eigenvalue": (),
-    "coupling": ("gluon", "ghost"),
-    WILSON_LINE: (),
-}
+QUANTITIES = ("gluon", "ghost", "eigenvalue", "coupling", WILSON_LINE)
 _CURVES = ("gluon", "ghost", "coupling")
 _SOLVED = ("ghost", "eigenvalue", "coupling")
 _OF_THE_GHOST = ("ghost", "coupling"), "the ghost propagator and the coupling"
+# The options that only some quantities take, with those quantities and the words for them.
 _OWNERS = {
     "momenta": _OF_THE_GHOST,
     "all_equivalent": _OF_THE_GHOST,
     "polarisation": (("gluon",), "the gluon propagator"),
+    "lambda_": (("gluon", WILSON_LINE), f"the gluon propagator, or to {WILSON_LINE}"),
     "count": (("eigenvalue",), "the eigenvalue"),
     "preconditioner": (_SOLVED, "the ghost and the eigenvalue"),
     "renormalise": (("gluon", "ghost"), "a propagator"),
@@ -53,6 +44,7 @@ _NUMBERS = {
 }
 _OF_THE_SOLVES = ("max_iterations", "preconditioner")
 _OF_THE_POOLING = ("bin", "spacing", "beta", "renormalise")
+_FILES = ("original", "lambda_")  # which count by their content, and not by their names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +56,7 @@ class Request:
 
     quantity: str
     gauge: Mapping[str, Any]
+    lambda_: str | None
     tolerance: float | None
     allow_unfixed: bool
     polarisation: str | None
@@ -107,36 +100,15 @@ class Request:
                 "the gauge sets the longitudinal part, so it cannot give the factor for "
                 "`renormalise`; without `polarisation`, covariant gauge gives both parts"
             )
-        # Refuse a gauge that no field could be in.
-        if self.is_of_lines:
-            conditions_meant(recorded=None, **self.gauge)
-        else:
-            conditions_to_measure_in(None, SU3, AXES, **self.gauge)
         tolerance_meant(self.tolerance, None)
-
-    @property
-    def propagators(self) -> tuple[str, ...]:
-        return QUANTITIES[self.quantity]
-
-    @property
-    def solves(self) -> bool:
-        return self.quantity in _SOLVED
-
-    @property
-    def is_of_lines(self) -> bool:
-        return self.quantity == WILSON_LINE
-
-    @property
-    def is_pooled(self) -> bool:
-        """Whether the result is a mean over the fields."""
-        return self.quantity != "eigenvalue"
 
     @property
     def of_a_file(self) -> dict[str, Any]:
         """The options on which one file's numbers depend."""
-        others = (*_OF_THE_SOLVES, *_OF_THE_POOLING, "original")  # which counts by its content
+        others = (*_OF_THE_SOLVES, *_OF_THE_POOLING, *_FILES)
         return {name: value for name, value in asdict(self).items() if name not in others}
 
     @property
     def of_the_result(self) -> dict[str, Any]:
+        """The options on which the outputs depend."""
         return {name: x for name, x in asdict(self).items() if name not in _OF_THE_SOLVES}
