@@ -57,8 +57,8 @@ def our_transpose(comm, repeats, call, *sizes):
     import gaugefix
 
     rows, columns, vector = map(int, sizes)
-    loose = call == "transposed_output"
-    plan = gaugefix.fft.Transpose(comm, rows, columns, vector=vector, transposed_output=loose)
+    swapped = call == "transposed_output"
+    plan = gaugefix.fft.Transpose(comm, rows, columns, vector=vector, transposed_output=swapped)
     a, b = (noise((plan.buffer_size,)) for _ in range(2))
     if call in ("preserving", "overwriting"):
         return least(comm, repeats, lambda: plan(a, b, overwrite_input=call == "overwriting"))
@@ -165,4 +165,7 @@ def main():
 
 
 if __name__ == "__main__":
-    as_a_rank(*sys.argv[2:]) if sys.argv[1:2] == ["rank"] else main()
+    if sys.argv[1:2] == ["rank"]:
+        as_a_rank(*sys.argv[2:])
+    else:
+        main()

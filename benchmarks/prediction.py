@@ -41,7 +41,7 @@ from gaugefix.performance.prediction import (
     read_speeds,
 )
 from gaugefix.performance.prediction.iteration import kernel_seconds, times
-from gaugefix.performance.prediction.schedule import Schedule
+from gaugefix.performance.prediction.messages import Messages
 from gaugefix.performance.prediction.speeds import built_in_speeds, doublings
 
 HERE = Path(__file__).parent
@@ -84,7 +84,7 @@ GROWTH = [  # all of 65,536 sites
 
 
 def numbers(cluster, split):
-    """Of the ranks, as `[x, y, z, t]`, with a block for each node."""
+    """The ranks' numbers, as `[x, y, z, t]`, with a block for each node."""
     nodes = np.arange(cluster.size).reshape(cluster.nodes, -1)
     return ranks_by_node(split.extents, split.ranks, nodes, split.traffic).T
 
@@ -129,7 +129,7 @@ def collective(cluster, team, name, algorithm, buffers, counts=None):
 
 
 def alltoalls(cluster, grid, split, mu, site_bytes=None):
-    """Of all the rows along mu, with the counts that the preconditioner gives them."""
+    """The all-to-alls of all rows along mu, with the counts that the preconditioner gives them."""
     site_bytes = site_bytes or split.spectrum_bytes
     programs, rows = {}, np.moveaxis(grid, mu, -1)
     for across in np.ndindex(rows.shape[:-1]):
@@ -184,14 +184,14 @@ def row(*cells):
 
 def played(options, cluster, split):
     """SimGrid's seconds for the halos, the all-to-alls and the sum of an iteration."""
-    schedule, grids = Schedule(split), {split: numbers(cluster, split)}
-    for way in schedule.coarsenings:
-        grids[way.coarse] = holders(grids[way.fine], way.coarse)
-    last = schedule.transformed
+    messages, grids = Messages(split), {split: numbers(cluster, split)}
+    for step in messages.coarsenings:
+        grids[step.coarse] = holders(grids[step.fine], step.coarse)
+    last = messages.transformed
     phases = [
         allreduce(cluster, split),
         *(alltoalls(cluster, grids[last], last, mu) for mu in last.shared),
-        *(between_neighbours(grids[level], exchange) for level, exchange in schedule.exchanges),
+        *(between_neighbours(grids[level], exchange) for level, exchange in messages.exchanges),
     ]
     total, *seconds = simulate(options, cluster, phases)
     trips = [last.alltoalls(mu) for mu in last.shared]
@@ -209,7 +209,7 @@ def simulated(options):
         split = replace(split, ranks=grid or split.ranks)
         speeds = built_in_speeds(split)
         whole = times(split, cluster, speeds)
-        kernels = kernel_seconds(Schedule(split), cluster, speeds)
+        kernels = kernel_seconds(Messages(split), cluster, speeds)
         model = whole.halos - kernels.halos, whole.fft - kernels.fft, whole.sums
         found = zip(model, played(options, cluster, split), strict=True)
         cells = (compared(*pair, 1e-6) for pair in found)
@@ -224,7 +224,7 @@ def scaling(options):
     for extents, nodes in SCALING:
         cluster = Cluster(nodes, 8)
         split = default_grid(extents, cluster.size, "landau")
-        kernels = sum(kernel_seconds(Schedule(split), cluster, built_in_speeds(split).on(THREADS)))
+        kernels = sum(kernel_seconds(Messages(split), cluster, built_in_speeds(split).on(THREADS)))
         messages = sum(played(options, cluster, split))
         rate = split.sites / (kernels + messages)
         on_one_node = on_one_node or rate

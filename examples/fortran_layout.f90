@@ -9,6 +9,11 @@ module gaugefix
   use, intrinsic :: iso_c_binding
   implicit none
 
+  ! gaugefix.h describes all of these.
+  integer(c_int), parameter :: gaugefix_ok = 0, gaugefix_bad_field = 1, gaugefix_bad_argument = 2, &
+    gaugefix_not_converged = 3, gaugefix_unavailable = 4, gaugefix_internal_error = 5
+  integer(c_int), parameter :: gaugefix_lexicographic = 0, gaugefix_even_odd = 1
+
   type, bind(c) :: gaugefix_lattice
     integer(c_size_t) :: size = 0
     integer(c_int) :: extents(4) = 0, colours = 0
@@ -40,6 +45,13 @@ module gaugefix
     integer(c_int) function gaugefix_fix(plan, links, result) bind(c)
       import
       type(c_ptr), value :: plan, links
+      type(gaugefix_result), intent(inout) :: result
+    end function
+
+    integer(c_int) function gaugefix_fix_directions(plan, links, result) bind(c)
+      import
+      type(c_ptr), value :: plan
+      type(c_ptr), intent(in) :: links(*)
       type(gaugefix_result), intent(inout) :: result
     end function
 
@@ -114,7 +126,7 @@ contains
   subroutine check(status)
     integer(c_int), intent(in) :: status
     if (c_length(gaugefix_warnings()) > 0) print *, "warning: ", gaugefix_text(gaugefix_warnings())
-    if (status == 0) return
+    if (status == gaugefix_ok) return
     print *, gaugefix_text(gaugefix_message())
     error stop
   end subroutine

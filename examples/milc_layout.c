@@ -29,13 +29,19 @@ static const int extents[4] = {6, 4, 4, 8};
 static int ranks[4] = {1, 1, 1, 1}, place[4], local[4], this_node, sites_on_node = 1;
 static site *lattice;
 
+static void give_up(const char *why)
+{
+    fprintf(stderr, "%s\n", why);
+    MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
 /* Ranks are numbered with x running fastest. */
 static void setup_layout(int nodes)
 {
     ranks[0] = nodes % 2 ? 1 : 2;
     ranks[3] = nodes / ranks[0];
     if (extents[3] % ranks[3])
-        MPI_Abort(MPI_COMM_WORLD, 1);
+        give_up("the lattice does not divide among this many ranks; use 1, 2, 4, 8 or 16");
     for (int mu = 0, rest = this_node; mu < 4; rest /= ranks[mu++]) {
         place[mu] = rest % ranks[mu];
         local[mu] = extents[mu] / ranks[mu];
@@ -156,9 +162,9 @@ int main(int argc, char **argv)
     su3_matrix *g = calloc(sites_on_node, sizeof *g);
 
     MPI_File file = MPI_FILE_NULL;
-    if (argc > 2)
-        MPI_File_open(MPI_COMM_WORLD, argv[2], MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL,
-                      &file);
+    int mode = MPI_MODE_CREATE | MPI_MODE_WRONLY;
+    if (argc > 2 && MPI_File_open(MPI_COMM_WORLD, argv[2], mode, MPI_INFO_NULL, &file))
+        give_up("cannot write FILE");
     for (int mu = 0; mu < 4; mu++)
         save(file, mu, &lattice[0].link[mu], sizeof(site));
 

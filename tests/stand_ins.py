@@ -1,4 +1,4 @@
-"""Stand-ins for the objects of PyQUDA and GPT, with only what a caller of theirs would use.
+"""Stand-ins for the objects of PyQUDA, GPT and other libraries, with only what a caller uses.
 
 `pyquda_on` gives PyQUDA's own classes instead where `pyquda_comm` can be imported. That starts MPI,
 so it is only for tests that run on ranks.
@@ -11,6 +11,11 @@ import sys
 from types import SimpleNamespace
 
 import numpy as np
+
+
+def foreign(array):
+    """Another library's array, which offers only DLPack."""
+    return SimpleNamespace(__dlpack__=array.__dlpack__, __dlpack_device__=array.__dlpack_device__)
 
 
 def _place(rank, grid, grid_map):

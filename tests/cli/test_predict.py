@@ -27,7 +27,7 @@ from gaugefix.performance.prediction import (
     predict,
 )
 from gaugefix.performance.prediction.iteration import message_bytes, times
-from gaugefix.performance.prediction.schedule import Schedule, halo_of_g
+from gaugefix.performance.prediction.messages import Messages, halo_of_g
 from gaugefix.solver import stages
 
 import ranks
@@ -104,7 +104,7 @@ def test_lanes_and_halos_are_counted_as_the_real_layout_has_them(extents):
 def test_threads_scale_the_kernels_and_odd_extents_idle_lanes(facts):
     def compute(more):
         found = facts(f"predict --nodes 2 --extents {more}")
-        python = 45e-6 * Schedule(Split(tuple(found["extents"]), tuple(found["ranks"]))).waits
+        python = 45e-6 * Messages(Split(tuple(found["extents"]), tuple(found["ranks"]))).waits
         return (found["seconds"]["compute"] - python) / 60e-9
 
     assert 1.8 < 8**4 / 2 / compute("8.8.8.8 --threads 8") < 1.9
@@ -160,7 +160,7 @@ def sent_in_an_iteration(comm, splits):
     coarse_lattice.FEWEST_SITES = FEWEST_SITES
     found = []
     for split in splits:
-        seen, transformed = [], Schedule(split).transformed
+        seen, transformed = [], Messages(split).transformed
         axes = [split.condition.axes[mu] for mu in transformed.shared]
         links = gaugefix.generate(
             split.extents, "random", colours=split.colours, comm=comm, ranks=split.ranks

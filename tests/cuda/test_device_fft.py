@@ -19,6 +19,7 @@ from gaugefix.lattice.layout import Layout
 
 import ranks
 import reference
+from stand_ins import foreign
 
 EXTENTS = (2, 5, 4, 7)
 LATTICE = Lattice(EXTENTS)
@@ -35,11 +36,6 @@ def noise(components, dtype=np.complex128):
 
 def spectrum_of(a):
     return np.fft.fftn(a, axes=(1, 2, 3, 4))
-
-
-def foreign(array):
-    """Another library's array, which offers only DLPack."""
-    return SimpleNamespace(__dlpack__=array.__dlpack__, __dlpack_device__=array.__dlpack_device__)
 
 
 def check(plan):

@@ -12,14 +12,10 @@ from gaugefix import ResourceError, SettingsError
 from gaugefix.comm import Neighbours, mpi
 
 import ranks
+from stand_ins import foreign
 
 ALONE = SimpleNamespace(rank=0, size=1)
 COUNTS, PLACES = [5, 3, 2, 0], [7, 0, 4, 0]  # gaps at 3 and 6
-
-
-def foreign(array):
-    """Another library's array, which offers only DLPack."""
-    return SimpleNamespace(__dlpack__=array.__dlpack__, __dlpack_device__=array.__dlpack_device__)
 
 
 def ring(comm):
@@ -34,7 +30,7 @@ def faces(rank, turn, dtype):
     return (np.arange(1, 11) + 10 * rank + 100 * turn).astype(dtype)
 
 
-def ghosts(sources, turn, dtype):
+def halos(sources, turn, dtype):
     expected, first = np.zeros(12, dtype), 0
     for source, count, place in zip(sources, COUNTS, PLACES, strict=True):
         expected[place : place + count] = faces(source, turn, dtype)[first : first + count]
@@ -49,11 +45,11 @@ def exchange_once(comm):
         given = offered(receive)
         assert neighbours.alltoallv(offered(send), COUNTS, None, given, COUNTS, PLACES) is given
         with cupy.cuda.Stream(non_blocking=True):  # the data are there for any stream
-            assert_array_equal(receive.get().ravel(), ghosts(sources, 0, dtype))
+            assert_array_equal(receive.get().ravel(), halos(sources, 0, dtype))
 
 
 def exchange_repeatedly(comm):
-    """The stream still holds a write to the faces and a read of the ghosts at each start."""
+    """The stream still holds a write to the faces and a read of the halos at each start."""
     neighbours, rank, sources = ring(comm)
     with cupy.cuda.Stream(non_blocking=True):
         send, receive = cupy.empty(10, float), cupy.zeros(12, float)
@@ -66,7 +62,7 @@ def exchange_repeatedly(comm):
             exchange.wait()
             seen.append(receive.copy())
         for turn, found in enumerate(seen):
-            assert_array_equal(found.get(), ghosts(sources, turn, float))
+            assert_array_equal(found.get(), halos(sources, turn, float))
 
 
 def exchange_between_host_and_gpu(comm):
@@ -74,7 +70,7 @@ def exchange_between_host_and_gpu(comm):
     module = np if rank == 1 else cupy
     send, receive = module.asarray(faces(rank, 0, float)), module.zeros(12, float)
     neighbours.alltoallv(send, COUNTS, None, receive, COUNTS, PLACES)
-    assert_array_equal(receive if module is np else receive.get(), ghosts(sources, 0, float))
+    assert_array_equal(receive if module is np else receive.get(), halos(sources, 0, float))
 
 
 def make_mistakes(comm):

@@ -1,7 +1,6 @@
 """`fft.Transpose` on device arrays, against NumPy on the whole matrix."""
 
 from itertools import product
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import cupy
@@ -14,6 +13,7 @@ from gaugefix.fft import Transpose
 from gaugefix.fft.transpose import local, rounds
 
 import ranks
+from stand_ins import foreign
 
 LAYOUTS = [
     {"transposed_input": before, "transposed_output": after}
@@ -26,11 +26,6 @@ MODES = {
     "preserve, no out": lambda plan, buffer, out: plan(buffer),
     "overwrite, no out": lambda plan, buffer, out: plan(buffer, overwrite_input=True),
 }
-
-
-def foreign(array):
-    """Another library's array, which offers only DLPack."""
-    return SimpleNamespace(__dlpack__=array.__dlpack__, __dlpack_device__=array.__dlpack_device__)
 
 
 def check_every_mode(comm, rows, columns, vector, dtype):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from gaugefix.fft.transpose.tournament import Shares, Tournament
+from gaugefix.fft.transpose.tournament import BlockDistribution, Tournament
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 
@@ -36,7 +36,7 @@ def assert_safe(tournament, ranks):
 @settings(seeded, max_examples=50)
 @given(st.integers(1, 10_000), st.integers(1, 4096))
 def test_shares_are_full_until_the_items_run_out(total, ranks):
-    shares = Shares(total, ranks)
+    shares = BlockDistribution(total, ranks)
     counts = [shares.count(rank) for rank in range(ranks)]
     last = shares.last_holder
     assert counts[:last] == [-(-total // ranks)] * last

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import gaugefix
 from gaugefix import InputError, Lattice, SettingsError
 from gaugefix.comm.collectives.alltoall import EXCHANGES
 from gaugefix.fft import Plan, pipeline
@@ -171,6 +172,17 @@ def mistakes(comm):
         with pytest.raises(SettingsError, match="'shared' cannot be used"):
             Plan(lattice, exchange="shared")
         check(Plan(lattice))
+    pin_an_exchange_that_only_some_rows_can_use(comm)
+
+
+def pin_an_exchange_that_only_some_rows_can_use(comm):
+    """Ranks 0 and 1 share a node, and the other row along x does not."""
+    links = gaugefix.generate((4, 4), "random", colours=2, comm=comm, ranks=(2, 2))
+    expected = gaugefix.fix(links, "landau", threads=1).links.to_numpy()
+    result = gaugefix.fix(links, "landau", threads=1, choices={"exchange along x": "shared"})
+    assert result.choices["exchange along x"] == "shared"
+    assert ("rank 2: exchange along x" in result.choices) == ranks.IS_MPICH
+    assert_array_equal(result.links.to_numpy(), expected)
 
 
 def test_one_rank_s_mistake_is_raised_on_all():

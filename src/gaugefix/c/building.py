@@ -32,7 +32,7 @@ def linker_flags() -> list[str]:
 
 
 def library() -> Path:
-    """It is built at first use. Any number of processes may do that at once."""
+    """The shared library's path. It is built at first use, by any number of processes at once."""
     source, header = _source(), (INCLUDE / "gaugefix.h").read_text()
     identity = repr((source, header, sys.version, _cffi_version()))
     digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
@@ -52,7 +52,7 @@ def library() -> Path:
 
 
 def _source() -> str:
-    """library.c, after the facts by which it finds this environment with no variables set."""
+    """library.c, preceded by the paths that let it find this Python with no variables set."""
     package = INCLUDE.parents[2]
     # The first entry is only the folder of the script, or the one in which it was started.
     folders = [os.path.abspath(entry) for entry in sys.path[not sys.flags.safe_path :]]
@@ -72,7 +72,10 @@ def _c_string(text: str) -> str:
 
 
 def _emit(path: Path, module: str, source: str, header: str) -> None:
-    """cffi is told of the types in both files, and of the functions that Python provides."""
+    """Have cffi write the whole library's C to `path`.
+
+    It is told of the types in both files, and of the functions that Python provides.
+    """
     import cffi
 
     types = re.findall(r"^typedef struct (?:\{.*?^\}|\w+) \w+;", header + source, re.M | re.S)
@@ -108,7 +111,7 @@ def _compiler() -> list[str]:
 
 
 def _python_flags() -> list[str]:
-    """To compile against this Python, and to find its shared library at run time."""
+    """The flags that compile against this Python, and find its shared library at run time."""
     variable, include = sysconfig.get_config_var, sysconfig.get_path("include")
     if not Path(include, "Python.h").exists():
         raise ResourceError(

@@ -34,13 +34,14 @@ _TURN = threading.Lock()  # Python's filters of warnings belong to the whole pro
 
 def attach(ffi: Any) -> None:
     """Provide the `python_` functions that library.c declares."""
-    calls = Calls(ffi)
+    calls = Interface(ffi)
     for call in (calls.create, calls.fix, calls.fix_directions, calls.get_transform, calls.destroy):
+        # Should an error escape even so, cffi returns that status, and must print nothing.
         provide = ffi.def_extern(f"python_{call.__name__}", INTERNAL_ERROR, lambda *_: None)
         provide(partial(calls.status_of, call))
 
 
-class Calls:
+class Interface:
     """The functions of gaugefix.h, and the plans that they have made.
 
     A plan's pointer is only its number here, so that a stale one is an error and no crash.
@@ -51,6 +52,7 @@ class Calls:
         self._plans: dict[int, tuple[CallersPlan, Any]] = {}  # each with its communicator
 
     def status_of(self, call: Callable[..., None], texts: Any, *arguments: Any) -> int:
+        """Make a call, and turn its error and warnings into a status and the caller's `texts`."""
         status = OK
         with _TURN, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")

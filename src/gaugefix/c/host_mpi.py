@@ -45,7 +45,7 @@ def duplicate(handle: int) -> Any:
 
 
 def _import_mpi4py() -> None:
-    """Left alone, it would start MPI, end it, and replace the program's error handlers."""
+    """Import mpi4py without letting it start MPI, end it, or replace the error handlers."""
     try:
         import mpi4py
 

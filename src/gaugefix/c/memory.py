@@ -53,6 +53,7 @@ class CallersMemory:
         """The address of each direction's first link."""
         step, directions = self._strides.direction_stride, self._lattice.directions
         self._require_no_overlap(direction_stride=(step, len(directions)))
+        # NULL stays NULL in every direction, for `require_addresses` to refuse.
         return [address and address + mu * step for mu in directions]
 
     def require_addresses(self, what: str, addresses: Sequence[int]) -> None:
@@ -78,17 +79,19 @@ class CallersMemory:
         return self._view(first, len(addresses) * volume).reshape(fitting)
 
     def read(self, address: int, out: Array) -> None:
-        """Into a contiguous array `[t, z, y, x, N, N]`."""
+        """Copy the matrices at `address` into a contiguous array `[t, z, y, x, N, N]`."""
         ours = out.reshape(-1, self._colours, self._colours)
         for sites, theirs in self._pieces(address):
             ours[sites] = theirs
 
     def write(self, address: int, matrices: Array) -> None:
+        """The reverse of `read`."""
         ours = matrices.reshape(-1, self._colours, self._colours)
         for sites, theirs in self._pieces(address):
             theirs[...] = ours[sites]
 
     def _pieces(self, address: int) -> Iterator[tuple[Array, Array]]:
+        """The numbers of a few sites at a time, each with a view of the caller's matrices there."""
         for sites in self._runs:
             for first in range(0, len(sites), _SITES_AT_ONCE):
                 piece = sites[first : first + _SITES_AT_ONCE]
@@ -106,7 +109,10 @@ class CallersMemory:
         return np.asarray(SimpleNamespace(__array_interface__=interface))
 
     def _require_no_overlap(self, **axes: tuple[int, int]) -> None:
-        """This catches a stride that was forgotten, or counted in anything but bytes."""
+        """Refuse strides under which two entries overlap. Further `axes` are (stride, count).
+
+        This catches a stride that was forgotten, or counted in anything but bytes.
+        """
         site, row, column = self._steps
         gap, volume = self._strides.parity_stride, self._lattice.local_volume
         axes["column_stride"], axes["row_stride"] = (column, self._colours), (row, self._colours)

@@ -1,4 +1,4 @@
-"""What a `gaugefix_plan` is: a `Plan`, and the way to and from the caller's memory."""
+"""What a `gaugefix_plan` is: a `gaugefix.Plan`, and the way to and from the caller's memory."""
 
 import inspect
 import shlex
@@ -23,7 +23,8 @@ from gaugefix.lattice.memory import require_memory
 from gaugefix.observables.order.sampling import Sampler
 from gaugefix.options import OPTIONS, require_choice
 
-# These take or give Python's objects, would print or take signals, or follow from the structures.
+# Arguments of `fix` that C cannot set. They take or give Python's objects, would print or take
+# signals, or follow from the structures.
 _NOT_FROM_C = {
     *("links", "gauge", "out", "lattice", "options", "start", "choices", "output_precision"),
     *("progress", "each_copy", "snapshots", "checkpoint", "checkpoint_every", "lambda_"),
@@ -43,14 +44,18 @@ class CallersPlan:
             settings = parse_options(options)
             self._boundaries = _boundaries_on(lattice, settings.pop("boundaries", None))
         lattice.comm.require_same({"`boundaries`": self._boundaries})
-        # So θ is measured on the links as the caller will hold them.
+        # This has θ measured on the links as the caller will hold them.
         settings["output_precision"] = strides.precision
         self._plan = Plan(lattice, gauge, colours=colours, **settings)
         self._g: Transform | None = None
         self._has_fixed = False
 
     def fix(self, find_addresses: Callable[[], Sequence[int]]) -> Result:
-        """In place. `find_addresses` gives each direction's first link, or fails for all ranks."""
+        """Fix the caller's links in place.
+
+        `find_addresses` gives the address of each direction's first link. It is called here so that
+        an error in it, on any rank, is raised on all.
+        """
         self._g, lattice = None, self.lattice
         with lattice.comm.together():
             addresses = find_addresses()

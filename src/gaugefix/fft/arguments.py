@@ -1,4 +1,4 @@
-"""Check what a user hands to a plan."""
+"""Check what a user hands to an `fft.Plan`."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -50,7 +50,12 @@ def arrays(
     rank: int,
     may_coincide: bool,
 ) -> tuple[Array, Array, Array]:
-    """A contiguous source and result that coincide or lie apart, and where the result must end."""
+    """The checked source, the array to transform it into, and the one that must get the result.
+
+    `before` and `after` are the shapes of input and output. The first two arrays are contiguous,
+    and do not overlap unless they are the same memory and `may_coincide`. The third is `out`, and
+    differs from the second only if that is strided or unaligned.
+    """
     source = _source(from_dlpack(a, f"the input on rank {rank}", InputError), before, dtype, rank)
     if out is None:
         result = module_of(source).empty(after, dtype)

@@ -1,4 +1,4 @@
-"""The stages of a `Plan`: each transforms a batch `[component, t, z, y, x]` along some axes."""
+"""The stages of an `fft.Plan`. Each transforms a batch `[component, t, z, y, x]` along its axes."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gaugefix.comm.collectives.alltoall import Alltoall
-from gaugefix.fft.dealing import Deal, Steps
 from gaugefix.fft.lines import Lines, fourier_line, outer_sum
 from gaugefix.fft.passes import Pass
+from gaugefix.fft.redistribution import Redistribution, Steps
 from gaugefix.kernels.arrays import module_of
 from gaugefix.kernels.backend import Backend
 from gaugefix.kernels.fields import Array
@@ -33,7 +33,7 @@ class LibraryAxes:
         return [("kernels", transform)] if source.size else []
 
 
-class Axis:
+class KernelAxis:
     """An axis that is not split, transformed by a traced kernel."""
 
     def __init__(self, backend: Backend | None, lattice: Lattice, mu: int, batch: int) -> None:
@@ -55,15 +55,15 @@ class Axis:
         return outer_sum([outer, np.arange(self._stride)]).astype(np.int32)
 
 
-class SplitAxis(Axis):
+class SplitAxis(KernelAxis):
     """An axis that is split over a row of ranks. Collective over the row.
 
     If `transposing`, the forward transform stops with whole lines, `[component, k, line]`, and
     the inverse starts from them. All the components of a line then go to one rank, and `lines`
     says which lines this rank has. `count` is how many it transforms in a batch.
 
-    With the exchange "shared" nothing is packed. The whole batch lies in `home`, where the other
-    ranks' kernels reach it, and which the stages before and after may use directly.
+    With the exchange "shared" nothing is packed. The whole batch lies in `shared_batch`, where the
+    other ranks' kernels reach it, and which the stages before and after may use directly.
     """
 
     def __init__(
@@ -84,35 +84,37 @@ class SplitAxis(Axis):
         by_rank = [part.ravel() for part in np.split(numbers, np.cumsum(counts)[:-1], axis=1)]
         taken = [len(part) for part in by_rank]
         self.exchange, self.count = exchange, taken[row.rank]
-        self.home: Array | None = None
+        self.shared_batch: Array | None = None
         if backend and exchange == "shared":
             self._window = window = Alltoall(row, np.outer(planes, taken), dtype, exchange)
-            self.home = window.outgoing.reshape(batch, *lattice.local_shape)
+            self.shared_batch = window.outgoing.reshape(batch, *lattice.local_shape)
             pieces = (
                 Lines.within(window.outgoing_of(rank), self._starts_for(n), self._stride, n)
                 for rank, n in enumerate(planes)
             )
-            self._at_home = Lines(tuple(piece[by_rank[row.rank]].pieces[0] for piece in pieces))
+            self._shared_lines = Lines(tuple(p[by_rank[row.rank]].pieces[0] for p in pieces))
         else:
             self._starts = self._starts[np.concatenate(by_rank)]
-            self._deal = Deal(backend, row, planes, taken, (), dtype, exchange)
-            self.exchange = self._deal.exchange
+            self._redistribution = Redistribution(backend, row, planes, taken, (), dtype, exchange)
+            self.exchange = self._redistribution.exchange
 
     def bind(self, source: Array, result: Array, inverse: bool) -> Steps:
         from_whole, to_whole = self.transposing and inverse, self.transposing and not inverse
-        work, home = partial(Pass(fourier_line, inverse).bind, self._backend), self.home
-        lines_of = self._lines if home is None else lambda _: self._at_home
+        work, shared = partial(Pass(fourier_line, inverse).bind, self._backend), self.shared_batch
+        lines_of = self._lines if shared is None else lambda _: self._shared_lines
         before = _whole_lines(source) if from_whole else lines_of(source)
         after = _whole_lines(result) if to_whole else lines_of(result)
-        if home is None:
-            return self._deal.bind(work, before, after, from_whole=from_whole, to_whole=to_whole)
+        if shared is None:
+            return self._redistribution.bind(
+                work, before, after, from_whole=from_whole, to_whole=to_whole
+            )
         window = self._window
-        steps: Steps = [("all-to-all", lambda _: window.synchronise())]
-        steps += [("kernels", work(before, after)), steps[0]]
-        if not from_whole and source is not home:
-            steps.insert(0, ("pack", lambda _: np.copyto(home, source)))
-        if not to_whole and result is not home:
-            steps.append(("unpack", lambda _: np.copyto(result, home)))
+        barrier: Steps = [("all-to-all", lambda _: window.synchronise())]
+        steps: Steps = [*barrier, ("kernels", work(before, after)), *barrier]
+        if not from_whole and source is not shared:
+            steps.insert(0, ("pack", lambda _: np.copyto(shared, source)))
+        if not to_whole and result is not shared:
+            steps.append(("unpack", lambda _: np.copyto(result, shared)))
         return steps
 
 

@@ -8,9 +8,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gaugefix.fft.dealing import Deal, DealtPass
+from gaugefix.errors import SettingsError
 from gaugefix.fft.lines import Lines, momentum_squared, outer_sum
 from gaugefix.fft.real_axis import RealAxis
+from gaugefix.fft.redistribution import DistributedPass, Redistribution
 from gaugefix.groups.algebra import Algebra
 from gaugefix.groups.forms import Algebras
 from gaugefix.kernels.backend import Floats, Launch, Mask
@@ -47,14 +48,16 @@ class PaddedAlgebras:
 class InverseLaplacian:
     """The operator `result` = `source` / p̂², on each slice or on the whole lattice.
 
-    p̂² = Σ_mu weights[mu] 4 sin²(p_mu / 2).
+    p̂² = Σ_mu weights[mu] 4 sin²(p_mu / 2). A pass transforms each axis but the last. One more
+    transforms that, divides, and transforms it back, and then the others are undone in reverse.
 
     Both fields are in single precision with a site's components together. The lanes of a
     transform are reals that lie side by side on different lines, so lanes are never mixed.
     Collective over the fixed directions.
 
     The launches in `head`, `middle` and `tail` do the work, in that order. Those in `head` and
-    `tail` stay within slices. One launch sums this rank's share of source · result.
+    `tail` stay within slices, so a caller may chain them to its own kernels while a slice is in
+    cache. One launch sums this rank's share of source · result.
     """
 
     drops_constants = True
@@ -83,7 +86,7 @@ class InverseLaplacian:
         self.result = self.source
         if not in_place:
             self.result = SiteField(self._backend.zeros(size, np.float32), element, numbers)
-        self._deals: dict[int, Deal] = {}
+        self._redistributions: dict[int, Redistribution] = {}
         self._most_lanes = max(8, self._backend.lanes)
         self._axes = [RealAxis(self._backend, extent) for extent in lattice.extents]
 
@@ -119,12 +122,13 @@ class InverseLaplacian:
         return [self._backend.chain(launches)] if launches else []
 
     def _pass(self, mu: int, start: SiteField[Algebra], job: str, by_slice: bool) -> Launch:
+        """Bind a pass along mu from `start` to `result`. `job` is forward, solve or backward."""
         layout, lattice = self._layout, self._layout.lattice
         outer, width = [nu for nu in layout.axes[:-1] if nu != mu], self._width
-        shared = lattice.owners_along(mu) > 1
+        is_split = lattice.owners_along(mu) > 1
         # A run is the reals that lie side by side on different lines: a site's, or a whole row's.
         run = width if mu == layout.axes[-1] else width * self._row
-        most = 8 if shared else self._most_lanes  # a row's ranks must agree, whatever their CPUs
+        most = 8 if is_split else self._most_lanes  # a row's ranks must agree, whatever their CPUs
         lanes = math.gcd(most, run, *(width * self.strides[nu] for nu in (mu, *outer)))
         strides = {nu: width * self.strides[nu] // lanes for nu in (mu, *outer)}
         offsets = [np.arange(lattice.local_extents[nu]) * strides[nu] for nu in outer]
@@ -135,28 +139,37 @@ class InverseLaplacian:
             Lines.within(f.data.reshape(-1, lanes), starts, strides[mu], lattice.local_extents[mu])
             for f in (start, self.result)
         )
-        deal = self._deal(mu, len(starts), lanes) if shared else None
+        over_ranks = self._redistribution(mu, len(starts), lanes) if is_split else None
         axis = self._axes[mu]
         work: Work = axis.forward if job == "forward" else axis.backward
         if job == "solve":
-            work = self._solver(mu, lanes, deal.own if deal else slice(None))
-        if deal is None:
+            work = self._solver(mu, lanes, over_ranks.own if over_ranks else slice(None))
+        if over_ranks is None:
             return work(source, result, group_starts)
-        return DealtPass(deal.bind(work, source, result, group_starts))
+        return DistributedPass(over_ranks.bind(work, source, result, group_starts))
 
     def _solver(self, mu: int, lanes: int, own: slice) -> Work:
         """The pass that goes there and back along mu, on this rank's `own` lines."""
         return partial(self._axes[mu].solve, self._constants(mu, lanes)[own])
 
-    def _deal(self, mu: int, lines: int, lanes: int) -> Deal:
-        if mu not in self._deals:
+    def _redistribution(self, mu: int, lines: int, lanes: int) -> Redistribution:
+        """That of this rank's row along mu, which all the passes along mu share."""
+        if mu not in self._redistributions:
             lattice, meter = self._layout.lattice, self._backend.meter
             row, case = lattice.team([mu]), f"exchange along {lattice.axis_names[mu]}"
-            exchange = row.broadcast(meter.pinned.get(case, "auto"))  # the ranks must agree
             planes, counts = lattice.planes[mu][: row.size], shares(lines, row.size)
-            deal = Deal(self._backend, row, planes, counts, (lanes,), np.float32, exchange)
-            self._deals[mu], meter.choices[case] = deal, deal.exchange
-        return self._deals[mu]
+            using = partial(
+                Redistribution, self._backend, row, planes, counts, (lanes,), np.float32
+            )
+            pinned = row.broadcast(meter.pinned.get(case, "auto"))  # the ranks must agree
+            try:
+                made = using(pinned)
+            except SettingsError:
+                # "shared" may suit some rows and not others. An error in this row alone would
+                # leave the others waiting, and the exchange does not change the result.
+                made = using("auto")
+            self._redistributions[mu], meter.choices[case] = made, made.exchange
+        return self._redistributions[mu]
 
     def _constants(self, mu: int, lanes: int) -> Array:
         """`[line, 2, lane]`: the other axes' p̂² and the normalisation, both over mu's weight."""

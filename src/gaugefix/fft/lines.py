@@ -35,7 +35,10 @@ class Lines:
         )
 
     def parts(self, firsts: Sequence[int] | Array, length: int, step: int = 1) -> "Lines":
-        """From each line in turn, a shorter one at each of the `firsts`. For one piece only."""
+        """From each line in turn, `length` points `step` apart from each of the `firsts`.
+
+        The lines must lie in one piece.
+        """
         ((field, _),) = self.pieces
         starts = outer_sum([field.starts, np.asarray(firsts) * field.stride])
         return Lines.within(field.data, starts, field.stride * step, length)
@@ -76,6 +79,7 @@ def outer_sum(vectors: list[Array]) -> Array:
 
 
 def momentum_squared(length: int) -> Floats:
+    """p̂² = 4 sin²(π k / L), for k from 0 to L − 1."""
     return np.asarray(4 * np.sin(np.pi * np.arange(length) / length) ** 2)
 
 

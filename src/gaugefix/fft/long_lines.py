@@ -88,7 +88,10 @@ def generator(prime: int) -> int:
 
 @role("transform")
 def fold_line(line: Site, source: Lines, sums: Lines, differences: Lines, result: Lines) -> None:
-    """Also writes H[0]. The cosines add up to −½, so −2 x[0] in each sum supplies the term x[0]."""
+    """Write x[g^j] ± x[−g^j] to `sums` and `differences`, repeated to their length, and H[0].
+
+    The cosines add up to −½, so taking 2 x[0] from each sum supplies the term x[0] of H[k].
+    """
     (x, prime), g = source.pieces[0], generator(source.length)
     whole = x[line, 0]
     first, half = 2.0 * whole, prime // 2
@@ -115,6 +118,7 @@ def slide_along(line: Site, folded: Lines, result: Lines, prime: int, sine: bool
 
 @role("transform")
 def unfold_line(line: Site, cosines: Lines, sines: Lines, result: Lines) -> None:
+    """H[±k] = cosine sum ± sine sum, for k = g^−m."""
     (field, prime), g = result.pieces[0], generator(result.length)
     for m in range(cosines.length):
         even, odd, k = cosines.pieces[0][0][line, m], sines.pieces[0][0][line, m], pow(g, -m, prime)
@@ -130,7 +134,7 @@ def solve_by_recursion(line: Site, source: Lines, result: Lines, constants: Line
 
     With m² the other axes' p̂², S the shift along this one, and r + 1/r = 2 + m², the operator
     m² + 2 − S − S† is (1 − r S)(1 − r S†) / r, and a recursion inverts each factor. The mean is
-    divided by m² apart, so that a small or zero m² does no harm.
+    divided by m² separately, so that a small or zero m² does no harm.
     """
     (mass2, norm), x, length = constants.read(line), source.read(line), source.length
     r = 2.0 / (2.0 + mass2 + sqrt(mass2 * (mass2 + 4.0)))

@@ -21,6 +21,7 @@ _COMPLEX_LANES = 4
 
 
 def is_unrolled(kernel: Kernel, length: int) -> bool:
+    """Whether lines of this length get a traced kernel, and not the library's FFT."""
     factors = prime_factors(length)
     for_a_point = sum(p + 2 if kernel is lines.fourier_line else p - 1 for p in factors)
     return kernel is lines.copy_line or length * for_a_point <= _MOST_OPERATIONS_IN_A_LINE

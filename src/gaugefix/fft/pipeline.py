@@ -1,4 +1,4 @@
-"""The stages of a `Plan` in turn, with their buffers, on the host or on a GPU."""
+"""The stages of an `fft.Plan` in turn, with their buffers, on the host or on a GPU."""
 
 import math
 from collections.abc import Sequence
@@ -13,10 +13,10 @@ import numpy as np
 from gaugefix.comm.collectives.alltoall import worth_timing
 from gaugefix.comm.communicator import warm_up
 from gaugefix.errors import SettingsError
-from gaugefix.fft.axes import Axis, LibraryAxes, SplitAxis
-from gaugefix.fft.dealing import Steps
+from gaugefix.fft.axes import KernelAxis, LibraryAxes, SplitAxis
 from gaugefix.fft.lines import fourier_line
 from gaugefix.fft.passes import is_unrolled
+from gaugefix.fft.redistribution import Steps
 from gaugefix.kernels.arrays import address
 from gaugefix.kernels.backend import Backend
 from gaugefix.kernels.fields import Array
@@ -74,7 +74,7 @@ class Pipeline:
         self._bound: dict[object, list[tuple[int, Steps]]] = {}
 
     def __call__(self, source: Array, result: Array, inverse: bool, seconds: Seconds) -> None:
-        """Add the time of each phase to `seconds`."""
+        """Transform `source` into `result`, and add the time of each phase to `seconds`."""
         if not self._stages:
             result[...] = source
         lap = perf_counter()
@@ -86,13 +86,13 @@ class Pipeline:
                     started, lap = lap, perf_counter()
                     seconds[self._lattice.axis_names[mu]][phase] += lap - started
 
-    def _local_stages(self, directions: list[int]) -> list[Axis | LibraryAxes]:
+    def _local_stages(self, directions: list[int]) -> list[KernelAxis | LibraryAxes]:
         if self._backend is None:
             # CuPy copies a lone axis to be the fastest, and a cuFFT plan takes up to three.
             return [LibraryAxes(group) for group in (directions[:3], directions[3:]) if group]
         # Taking a time slice through x, y and z together would save only a tenth of these passes.
         return [
-            Axis(self._backend, self._lattice, mu, self.batch)
+            KernelAxis(self._backend, self._lattice, mu, self.batch)
             if is_unrolled(fourier_line, self._lattice.extents[mu])
             else LibraryAxes([mu])
             for mu in directions
@@ -114,8 +114,8 @@ class Pipeline:
         for stage, following in zip_longest(stages, stages[1:]):
             # Local kernels write into and read from shared memory, which saves a copy each way.
             split = following if isinstance(following, SplitAxis) else stage
-            home = split.home if isinstance(split, SplitAxis) else None
-            target = result if following is None else between if home is None else home
+            shared = split.shared_batch if isinstance(split, SplitAxis) else None
+            target = result if following is None else between if shared is None else shared
             steps.append((stage.mu, stage.bind(source, target, inverse)))
             source = target
         return steps
@@ -130,7 +130,7 @@ class Pipeline:
                     axis = axis_with(name)
             except SettingsError:
                 continue
-            values = field if axis.home is None else axis.home
+            values = field if axis.shared_batch is None else axis.shared_batch
             values[...] = np.nan  # unlike numbers, these cannot overflow in repeated transforms
             times[name] = best_time(partial(_run, axis.bind(values, values, False)))
             del axis, values  # which frees their buffers before the next are made
@@ -154,10 +154,11 @@ def _batch_size(lattice: Lattice, components: int, most: int, split: Sequence[in
     sizes = sorted({*divisors, *(components // n for n in divisors)})
     sizes = [n for n in sizes if n * sites <= _MOST_IN_A_BATCH]
     # Lines left over would go to the same ranks in every batch, and add up.
-    even = [n for n in sizes if all(_deals_evenly(lattice, mu, n) for mu in split)] or sizes[-1:]
+    even = [n for n in sizes if all(_divides_evenly(lattice, mu, n) for mu in split)] or sizes[-1:]
     return max((n for n in even if n * sites <= most), default=even[0])
 
 
-def _deals_evenly(lattice: Lattice, mu: int, components: int) -> bool:
+def _divides_evenly(lattice: Lattice, mu: int, components: int) -> bool:
+    """Whether a batch's lines along mu divide evenly among the ranks of every row."""
     across = product(*({*lattice.planes[nu]} for nu in lattice.directions if nu != mu))
     return all(components * math.prod(sizes) % lattice.ranks[mu] == 0 for sizes in across)

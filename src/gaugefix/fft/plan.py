@@ -43,6 +43,7 @@ class Plan:
             selection table's choice if it has one. All ranks choose alike.
         transposed: Leave the spectrum where the last split axis left it, which saves an exchange
             each way. `momenta` says what lies where.
+        threads: For each rank. By default, its share of the node's cores.
 
     Attributes:
         shape, spectrum_shape: Those of this rank's field and spectrum. They are equal unless the
@@ -74,8 +75,8 @@ class Plan:
             backend = CpuBackend(cores if threads is None else threads)
         self.axes = "".join(lattice.axis_names[mu] for mu in self._directions)
         self.transposed, self.threads = bool(transposed), backend.threads
-        shared = {n: getattr(self, n) for n in ("components", "dtype", "axes", "transposed")}
-        comm.require_same({**shared, "exchange": exchange})
+        same = {n: getattr(self, n) for n in ("components", "dtype", "axes", "transposed")}
+        comm.require_same({**same, "exchange": exchange})
 
         self._settings = self.components, self.dtype, self._directions, exchange, self.transposed
         host = Pipeline(backend, lattice, *self._settings)
@@ -154,6 +155,7 @@ class Plan:
         return result if out is None else out
 
     def _move_to(self, source: Array) -> None:
+        """Take the pipeline for the host or the GPU on which `source` lies. Collective."""
         comm = self.lattice.comm
         gpus, places = zip(*comm.gather_all((gpu_of(source), place_of(source))), strict=True)
         for rank, place in enumerate(places):

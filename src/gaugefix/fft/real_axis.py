@@ -40,7 +40,10 @@ class _Limits:
         return length <= longest and largest <= _LARGEST_PRIME_IN_A_CODELET
 
     def rows_for(self, length: int) -> int:
-        """Many short rows, since columns are cheaper, or the whole length if it cannot be cut."""
+        """How many rows to cut a long line into. If it cannot be cut, each point is a row.
+
+        Rows should be many and short, since the pass down the columns is the cheaper one.
+        """
         counts = [n for n in range(2, min(length, _LONGEST_COMBINATION + 1)) if length % n == 0]
         able = [length // n for n in counts if self.is_short(length // n) or _by_rader(length // n)]
         shape = self.rows_to_a_column
@@ -60,7 +63,9 @@ class RealAxis:
     method, and what is too long for all of these by the library. `momenta[n]` is the momentum
     whose coefficient then lies at point n.
 
-    `difficulty` is the length's largest prime factor if `solve` avoids its transforms, or else 0.
+    Where the length has a large prime factor, `solve` uses a recursion and no transform.
+    `difficulty` is then that factor, and otherwise 0. Only one axis is solved along, so the caller
+    picks the most difficult.
     """
 
     def __init__(self, backend: Backend, length: int) -> None:
@@ -121,10 +126,10 @@ class RealAxis:
     def _solve(self, constants: Array, source: Lines, result: Lines, groups: Array) -> list[Launch]:
         k = np.arange(self._rows // 2 + 1)
         squares = momentum_squared(self._length)[self.momenta].reshape(self._rows, -1)[k]
-        shares = np.where(2 * k % self._rows, 1.0, 0.5)
+        weights = np.where(2 * k % self._rows, 1.0, 0.5)  # a row paired with itself counts twice
         arguments = [
             *self._paired_rows(result),
-            self._by_row(np.column_stack([squares, shares]), result),
+            self._by_row(np.column_stack([squares, weights]), result),
             table_lines(self._backend, constants, np.arange(source.count).repeat(len(k))),
         ]
         return [

@@ -17,7 +17,7 @@ from gaugefix.lattice.layout import Layout
 # A stencil's eigenvalues, from 4 sin²(p_mu / 2) for each fixed direction. The arrays broadcast.
 Symbol: TypeAlias = Callable[[Mapping[int, Floats]], Floats]
 
-# Longer parts run out of registers, but the shortest ones need large tables.
+# In order of preference. Longer parts run out of registers, and the shortest need large tables.
 _PARTS = (8, 7, 6, 5, 4, *range(9, 38), 3, 2, 1)
 
 
@@ -31,7 +31,10 @@ def best_part(length: int) -> int:
 
 
 class InverseStencil(InverseLaplacian):
-    """`source` / symbol(p) in place, without the modes where that is 0. Its `steps` sum nothing."""
+    """The operator `source` / symbol(p), in place. Modes where the symbol is 0 are dropped.
+
+    Unlike the inverse Laplacian's, its `steps` sum nothing.
+    """
 
     def __init__(self, layout: Layout, algebras: Algebras, per_slice: bool, symbol: Symbol) -> None:
         self._symbol = symbol

@@ -4,7 +4,8 @@
  * at the end, where zero means what happens today.
  *
  * No function exits, prints, takes a signal, or starts or ends MPI. On ranks, the collective ones
- * return the same status on all. Calls from several threads take turns.
+ * return the same status on all, unless a rank cannot reach the others: then it returns alone, and
+ * the job should abort. Calls from several threads take turns.
  */
 #ifndef GAUGEFIX_H
 #define GAUGEFIX_H

@@ -12,7 +12,7 @@ from gaugefix.comm.staging import from_dlpack, gpu_of, place_of, wait_for_the_de
 from gaugefix.errors import SettingsError
 from gaugefix.fft.transpose import local
 from gaugefix.fft.transpose.bands import Bands, band_height
-from gaugefix.fft.transpose.rounds import Rounds, piece_size
+from gaugefix.fft.transpose.rounds import BlockExchange, piece_size
 from gaugefix.fft.transpose.tournament import Tournament
 from gaugefix.kernels.arrays import module_of, on_device, overlap, where_it_lies
 from gaugefix.kernels.fields import Array
@@ -71,7 +71,7 @@ class Transpose:
 
         self._entry = entry = self.vector * self.dtype.itemsize
         self._block = max(height * tournament.columns.full, width * tournament.rows.full) * entry
-        self._rounds = Rounds(comm, tournament, entry)
+        self._exchange = BlockExchange(comm, tournament, entry)
         self._bands = None
         band = band_height(self.rows, self.columns, comm.size, entry)
         if band and not (transposed_input or transposed_output):
@@ -141,7 +141,7 @@ class Transpose:
         if spoil:
             self._through_source(before, after, scratch)
         else:
-            self._rounds.strided(self._input_blocks(before), self._output_blocks(after), scratch)
+            self._exchange.strided(self._input_blocks(before), self._output_blocks(after), scratch)
         if first is not source or second is not out:
             wait_for_the_device(second)
         return _front(second, self.output_shape)
@@ -155,21 +155,22 @@ class Transpose:
             for block in self._packed(data, outgoing=True):
                 width, height, _ = block.shape
                 local.transpose_through(block.reshape(-1), width, height, entry, scratch)
-        self._rounds.packed(data, data, scratch)
+        self._exchange.packed(data, data, scratch)
         if self.transposed_input and not self.transposed_output:
             local.join(data, self._width, self.rows * entry, rows.full * entry, scratch)
         elif not self.transposed_output:
             local.transpose(data, self.rows, self._width, entry, scratch)
 
     def _through_source(self, source: Array, out: Array, scratch: Array) -> None:
+        """Out of place, with `source` and `out` taking turns to hold the packed blocks."""
         packed = source
         if not self.transposed_input:
             packed = out
             _copy_all(self._packed(out, outgoing=True), self._input_blocks(source))
         if self._lands_in_order:
-            self._rounds.packed(packed, out, scratch)
+            self._exchange.packed(packed, out, scratch)
         else:
-            self._rounds.packed(packed, source, scratch)
+            self._exchange.packed(packed, source, scratch)
             _copy_all(self._output_blocks(out), self._packed(source, outgoing=False))
 
     @property
@@ -216,7 +217,7 @@ class Transpose:
             with where_it_lies(beside):
                 self._scratch = module_of(beside).empty(size, np.uint8)
         if on_device(beside):
-            self._rounds.prepare_for_device(self._block)
+            self._exchange.prepare_for_device(self._block)
         return self._scratch[:size]
 
     def _admit(self, name: str, given: object) -> Array:

@@ -17,7 +17,10 @@ from gaugefix.kernels.fields import Array
 
 
 def band_height(rows: int, columns: int, ranks: int, entry: int) -> int | None:
-    """Rows that make long tiles and long messages, and fit in a block. There may be none."""
+    """The rows in a band, or None if the matrix does not suit this algorithm.
+
+    A band must make long tiles and long messages, divide a rank's rows, and fit in a block.
+    """
     if rows % ranks or columns % ranks:
         return None
     height, width = rows // ranks, columns // ranks
@@ -31,7 +34,7 @@ class Bands:
 
     def __init__(self, comm: Communicator, height: int, columns: int, entry: int) -> None:
         self._shape, self._ranks = (height, columns, entry), comm.size
-        self._rounds = rounds.Rounds(
+        self._exchange = rounds.BlockExchange(
             comm, Tournament(height * comm.size, columns, comm.size), entry
         )
         self.scratch_size = height * columns * entry
@@ -40,10 +43,10 @@ class Bands:
         height, columns, entry = self._shape
         for band in data.reshape(-1, self.scratch_size):
             if height == 1:  # one row is its own transpose
-                self._rounds.packed(band, band, scratch)
+                self._exchange.packed(band, band, scratch)
             else:
                 turned = band.reshape(self._shape).swapaxes(0, 1)
                 local.copy(scratch.reshape(turned.shape), turned)
-                self._rounds.packed(scratch, band, scratch)
+                self._exchange.packed(scratch, band, scratch)
         tiles = data.reshape(-1, self._ranks, columns // self._ranks, height * entry)
         host.transpose_tiles(tiles, scratch)

@@ -20,7 +20,7 @@ DEVICE_PIECE = 2**25
 TAG = 32767  # the highest that MPI guarantees, clear of any halo in flight
 
 
-class Rounds:
+class BlockExchange:
     """The messages of a tournament, for entries of `entry` bytes. Its methods are collective."""
 
     def __init__(self, comm: Communicator, tournament: Tournament, entry: int) -> None:

@@ -14,8 +14,8 @@ from functools import cached_property
 
 
 @dataclass(frozen=True)
-class Shares:
-    """`total` items dealt to ranks ⌈total/ranks⌉ at a time, so the last are short or empty."""
+class BlockDistribution:
+    """`total` items in blocks of ⌈total/ranks⌉, so that the last ranks have fewer or none."""
 
     total: int
     ranks: int
@@ -36,11 +36,14 @@ class Shares:
 
 
 class Tournament:
-    """The rounds that transpose a `rows` × `columns` matrix. Every rank builds the same."""
+    """The rounds that transpose a `rows` × `columns` matrix. Every rank builds the same.
+
+    The `leader` is the last rank to hold both rows and columns, whose order all must suit.
+    """
 
     def __init__(self, rows: int, columns: int, ranks: int) -> None:
         self.ranks = ranks
-        self.rows, self.columns = Shares(rows, ranks), Shares(columns, ranks)
+        self.rows, self.columns = BlockDistribution(rows, ranks), BlockDistribution(columns, ranks)
         self.leader = leader = min(self.rows.last_holder, self.columns.last_holder)
         leaving = self.columns.full * self.rows.count(leader)
         landing = self.rows.full * self.columns.count(leader)

@@ -4,7 +4,7 @@ from gaugefix.performance.prediction.iteration import Prediction, Times, predict
 from gaugefix.performance.prediction.network import Cluster
 from gaugefix.performance.prediction.search import default_grid, fastest_grid
 from gaugefix.performance.prediction.speeds import DEFAULT_SPEEDS, Speeds, read_speeds
-from gaugefix.performance.prediction.traffic import Split
+from gaugefix.performance.prediction.split import Split
 
 __all__ = [
     "DEFAULT_SPEEDS",

@@ -8,15 +8,15 @@ from gaugefix.errors import SettingsError
 from gaugefix.lattice.geometry import MAX_LOCAL_SITES, dotted
 from gaugefix.lattice.links import Storage
 from gaugefix.performance.prediction import network
+from gaugefix.performance.prediction.messages import Messages
 from gaugefix.performance.prediction.network import Cluster
-from gaugefix.performance.prediction.schedule import Schedule
 from gaugefix.performance.prediction.speeds import Speeds, doublings
-from gaugefix.performance.prediction.traffic import Split
+from gaugefix.performance.prediction.split import Split
 from gaugefix.solver.demand import Demand
 from gaugefix.solver.task import Task
 
 PROCESS_BYTES = 160 * 10**6  # Python, LLVM and MPI
-PASSES_OF_A_CYCLE = 12  # its smoothing and transfers read or write as much as so many fine fields
+PASSES_OF_A_CYCLE = 12  # its smoothing and transfers read or write as much as this many fine fields
 _PYTHON_SECONDS = 45e-6  # around each wait for other ranks, as two ranks take on a tiny lattice
 
 
@@ -44,6 +44,7 @@ class Prediction:
 
 
 def predict(split: Split, cluster: Cluster, speeds: Speeds) -> Prediction:
+    """The time for an iteration, and a rank's memory, on the grid of `split`."""
     if (size := math.prod(split.ranks)) != cluster.size:
         raise SettingsError(
             f"`ranks` {dotted(split.ranks)} is a grid of {size} ranks, "
@@ -69,11 +70,12 @@ class Kernels(NamedTuple):
 
 
 def times(split: Split, cluster: Cluster, speeds: Speeds) -> Times:
-    schedule, block = Schedule(split), network.block_of(cluster, split)
-    kernels, transformed = kernel_seconds(schedule, cluster, speeds), schedule.transformed
+    """Kernels and messages together. It checks nothing, so that a search can call it often."""
+    messages, block = Messages(split), network.block_of(cluster, split)
+    kernels, transformed = kernel_seconds(messages, cluster, speeds), messages.transformed
     halos = sum(
         network.exchange_seconds(cluster, network.block_on(level, split, block), exchange)
-        for level, exchange in schedule.exchanges
+        for level, exchange in messages.exchanges
     )
     holders = network.block_on(transformed, split, block)
     alltoalls = sum(
@@ -87,9 +89,9 @@ def times(split: Split, cluster: Cluster, speeds: Speeds) -> Times:
     return Times(kernels.compute, kernels.halos + halos, kernels.fft + alltoalls, sums)
 
 
-def kernel_seconds(schedule: Schedule, cluster: Cluster, speeds: Speeds) -> Kernels:
+def kernel_seconds(messages: Messages, cluster: Cluster, speeds: Speeds) -> Kernels:
     """No kernel is faster than the rank's share of its node's memory, as if nothing were cached."""
-    split, transformed = schedule.split, schedule.transformed
+    split, transformed = messages.split, messages.transformed
     share = cluster.memory_bandwidth / cluster.ranks_per_node
 
     def kernel(ns: float, nbytes: float) -> float:
@@ -102,7 +104,7 @@ def kernel_seconds(schedule: Schedule, cluster: Cluster, speeds: Speeds) -> Kern
         """Read and written once to pack, and again to unpack."""
         return copying(4 * nbytes)
 
-    smoothed = sum(way.fine.sites for way in schedule.coarsenings)
+    smoothed = sum(step.fine.sites for step in messages.coarsenings)
     compute = kernel(speeds.compute_ns * split.padded_sites, split.streamed_bytes * split.sites)
     compute += copying(PASSES_OF_A_CYCLE * smoothed * split.spectrum_bytes)
     # g's halo is sent once, but is also packed between the lanes of a rank.
@@ -112,18 +114,18 @@ def kernel_seconds(schedule: Schedule, cluster: Cluster, speeds: Speeds) -> Kern
         speeds.fft_ns * doublings(transformed), 2 * passes * split.spectrum_bytes
     )
     return Kernels(
-        compute + _PYTHON_SECONDS * schedule.waits,
-        packing(schedule.halo_bytes + between_lanes * split.g_bytes),
+        compute + _PYTHON_SECONDS * messages.waits,
+        packing(messages.halo_bytes + between_lanes * split.g_bytes),
         fft + packing(transformed.fft_bytes // 2),  # what is packed goes there and back
     )
 
 
 def message_bytes(split: Split) -> dict[str, int]:
     """What the busiest rank sends in an iteration. A cycle's transfers count among the halos."""
-    schedule = Schedule(split)
+    messages = Messages(split)
     return {
-        "halos": schedule.halo_bytes,
-        "fft": schedule.transformed.fft_bytes,
+        "halos": messages.halo_bytes,
+        "fft": messages.transformed.fft_bytes,
         "sums": split.sum_bytes,
     }
 
@@ -137,6 +139,6 @@ def _memory(split: Split, low_memory: bool) -> int:
     fields = demand.bytes_for(task, split.extents, split.ranks)[0]
     halo_sites = sum(split.halo_sites(mu) for mu, owners in enumerate(split.owners) if owners > 1)
     halos = (len(axes) * split.group.matrix_bytes + task.bytes_per_site(output=0)) * halo_sites
-    transformed = Schedule(split).transformed
+    transformed = Messages(split).transformed
     spectra = 2 * split.spectrum_bytes * transformed.sites * len(transformed.shared)
     return PROCESS_BYTES + fields + halos + spectra

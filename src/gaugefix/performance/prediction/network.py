@@ -8,8 +8,8 @@ import numpy as np
 
 from gaugefix.errors import SettingsError
 from gaugefix.lattice.grid import node_block
-from gaugefix.performance.prediction.schedule import Exchange
-from gaugefix.performance.prediction.traffic import Split
+from gaugefix.performance.prediction.messages import AxisMessages
+from gaugefix.performance.prediction.split import Split
 
 MOST_RANKS, MOST_RANKS_PER_NODE = 2**20, 1024
 
@@ -53,19 +53,22 @@ class Cluster:
         return self.nodes * self.ranks_per_node
 
     def seconds(self, rounds: int, leaving: float, staying: float) -> float:
-        """For `leaving` bytes from the busiest node, beside `staying` from a rank to its node."""
+        """The time for `rounds` of messages, in which those between and within nodes overlap.
+
+        `leaving` bytes go out of the busiest node, and `staying` from a rank to others on its node.
+        """
         between = 1e-6 * rounds * self.latency + 1e-9 * leaving / self.bandwidth
         within = 1e-6 * rounds * self.node_latency + 1e-9 * staying / self.node_bandwidth
         return max(between if leaving else 0.0, within if staying else 0.0)
 
 
 def block_of(cluster: Cluster, split: Split) -> Block:
-    """As the fixing commands place their ranks."""
+    """The ranks of one node along each axis, as the fixing commands would place them."""
     return node_block(split.extents, split.ranks, cluster.ranks_per_node, split.traffic)
 
 
 def block_on(level: Split, split: Split, block: Block) -> Block:
-    """The ranks of a node's `block` that hold a part of a `level` of the split, or of itself."""
+    """The ranks of a node's `block` that hold sites of `level`: `split`, or a coarser lattice."""
     return tuple(
         -(-min(ranks, owners) * level.owners[mu] // owners)
         if mu in split.directions
@@ -74,8 +77,8 @@ def block_on(level: Split, split: Split, block: Block) -> Block:
     )
 
 
-def exchange_seconds(cluster: Cluster, block: Block, exchange: Exchange) -> float:
-    """All rows at once, and all of a rank's messages."""
+def exchange_seconds(cluster: Cluster, block: Block, exchange: list[AxisMessages]) -> float:
+    """An exchange between neighbours, in which all rows and all of a rank's messages go at once."""
     leaving = staying = 0
     for move in exchange:
         along, ranks = block[move.mu], np.arange(len(move.nbytes))
@@ -96,7 +99,7 @@ def alltoall_seconds(cluster: Cluster, block: Block, mu: int, row: int, nbytes: 
 
 
 def allreduce_seconds(cluster: Cluster, ranks: int, nbytes: int) -> float:
-    """By recursive doubling, first among the ranks of a node."""
+    """A sum by recursive doubling, whose first rounds are `near`: among the ranks of one node."""
     per_node, folds = cluster.ranks_per_node, ranks.bit_count() > 1
     rounds = ranks.bit_length() - 1 + 2 * folds  # ranks beyond a power of two fold in and out
     if cluster.nodes == 1 or per_node % ranks == 0:

@@ -11,7 +11,7 @@ from gaugefix.lattice.grid import best_grid, factorisations
 from gaugefix.performance.prediction.iteration import PASSES_OF_A_CYCLE, times
 from gaugefix.performance.prediction.network import Cluster
 from gaugefix.performance.prediction.speeds import Speeds, doublings
-from gaugefix.performance.prediction.traffic import Split
+from gaugefix.performance.prediction.split import Split
 
 
 def default_grid(
@@ -21,13 +21,13 @@ def default_grid(
     colours: int = 3,
     preconditioner: str | None = None,
 ) -> Split:
-    """As the fixing commands would split the lattice."""
+    """The grid on which the fixing commands would put this many ranks."""
     whole = Split(extents, (1,) * len(extents), gauge, colours, preconditioner)
     return replace(whole, ranks=best_grid(extents, ranks, whole.traffic))
 
 
 def fastest_grid(default: Split, cluster: Cluster, speeds: Speeds) -> Split:
-    """Of all the grids for this lattice. A tie goes to `default`."""
+    """The fastest of all grids for the lattice of `default`, which wins a tie."""
     best, least = default, times(default, cluster, speeds).total
     grids = np.array(list(factorisations(cluster.size, len(default.extents))))
     floors = _floors(default, grids, cluster, speeds)
@@ -42,7 +42,7 @@ def fastest_grid(default: Split, cluster: Cluster, speeds: Speeds) -> Split:
 
 
 def _floors(split: Split, grids: Array, cluster: Cluster, speeds: Speeds) -> Floats:
-    """A time that each grid cannot beat, since 100,000 ranks have too many grids to try them all.
+    """A lower bound on each grid's time, since 100,000 ranks have too many grids to try them all.
 
     It counts the kernels, and the bytes of g and of a fine FFT that no block keeps on its node.
     """

@@ -9,7 +9,7 @@ from typing import Any
 from gaugefix.errors import InputError, SettingsError
 from gaugefix.kernels.cpu import MAX_THREADS
 from gaugefix.lattice.geometry import DIMENSIONS
-from gaugefix.performance.prediction.traffic import Split
+from gaugefix.performance.prediction.split import Split
 
 _LARGEST_REPORT = 2**20
 _STEP = 1  # the step costs about as much as one direction of the gradient
@@ -86,8 +86,9 @@ def doublings(split: Split) -> float:
     return sum(math.log2(split.extents[mu]) for mu in split.directions)
 
 
-def read_speeds(path: Path, gauge: str) -> Speeds:
-    with path.open("rb") as file:
+def read_speeds(path: str | Path, gauge: str) -> Speeds:
+    """The speeds for `gauge` in a report of `gaugefix bench --json`."""
+    with Path(path).open("rb") as file:
         text = file.read(_LARGEST_REPORT)
     try:
         report = json.loads(text)

@@ -72,6 +72,7 @@ class Split:
     @property
     def streamed_bytes(self) -> int:
         """What the gradient and the step read and write for a site: links, g, r, z and history."""
+        # The history is two fields of 2-byte reals, and is passed over three times.
         history = 3 * 2 * 2 * self.group.generators
         return (len(self.directions) + 3) * self.g_bytes + 2 * self.spectrum_bytes + history
 
@@ -112,16 +113,15 @@ class Split:
         """Each piece of an axis that is cut into lanes has a halo at both of its ends."""
         return 2 * self.face(mu) * self._pieces(self.local)[mu]
 
-    def block_bytes(self, mu: int, site_bytes: int | None = None) -> int:
-        """What one rank sends to one other, to deal out the lines along mu."""
-        return (
-            -(-self.face(mu) // self.owners[mu])
-            * self.local[mu]
-            * (site_bytes or self.spectrum_bytes)
-        )
+    def block_bytes(self, mu: int) -> int:
+        """What one rank sends to one other, to redistribute the lines along mu."""
+        return -(-self.face(mu) // self.owners[mu]) * self.local[mu] * self.spectrum_bytes
 
     def alltoalls(self, mu: int) -> int:
-        """There and back for each transform, but one axis does both transforms in one trip."""
+        """The all-to-alls along mu in an iteration.
+
+        Each of the two transforms takes two, except on the axis that does both in one trip.
+        """
         last = max(reversed(self.directions), key=lambda nu: _difficulty(self.extents[nu]))
         return 2 if mu == last else 4
 

@@ -1,4 +1,4 @@
-"""Passes along an axis that is split over a row of ranks."""
+"""Passes along an axis that is split over a row of ranks, which first need whole lines."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ Steps: TypeAlias = list[tuple[str, Step]]
 
 
 @dataclass
-class DealtPass(Queueing):
-    """A deal's steps as one launch, with the sums of its kernels."""
+class DistributedPass(Queueing):
+    """A redistribution's steps as one launch, with the sums of its kernels."""
 
     phases: Steps
 
@@ -30,13 +30,15 @@ class DealtPass(Queueing):
         return [step for _, step in self.phases]
 
 
-class Deal:
-    """A row of ranks' lines, dealt out so that each rank transforms some of them whole.
+class Redistribution:
+    """The all-to-all that gives each rank of a row some whole lines, and the one that returns them.
 
     Rank r holds `planes[r]` points of every line, and takes the next `counts[r]` lines. A point
     is an array of shape `point`. Kernels read the pieces of a line where they arrive, or with the
     exchange "shared" where their owners packed them. A rank's own piece of its own lines is never
     copied. Without a back end, the buffers are on the GPU. Collective over the row.
+
+    `own` is the slice of the lines that this rank takes, and `exchange` the algorithm in use.
     """
 
     def __init__(
@@ -53,7 +55,7 @@ class Deal:
         self.own = slice(sum(counts[:me]), sum(counts[: me + 1]))
         self._others = np.delete(np.arange(sum(counts)), self.own)
         points = np.outer(planes, counts) * (1 - np.eye(row.size, dtype=int))
-        # One process deals nothing, and should not wait for these.
+        # Imported here, since one process redistributes nothing and should start quickly.
         from gaugefix.comm.collectives.alltoall import Alltoall
         from gaugefix.comm.collectives.device_alltoall import DeviceAlltoall
         from gaugefix.comm.collectives.window import why_not_shared
@@ -93,7 +95,9 @@ class Deal:
     ) -> Steps:
         """Bind `work(source, result, groups)`, given this rank's piece of all the lines.
 
-        With `from_whole` the source, and with `to_whole` the result, is this rank's whole lines.
+        The steps pack, exchange, run `work` on whole lines, exchange back, and unpack. With
+        `from_whole` the source is already this rank's whole lines, so the first two are left out.
+        With `to_whole` the result stays so, and the last two are.
         """
         backend, alltoall, others, own = self._backend, self._alltoall, self._others, self.own
         leaving = None if groups is None else np.searchsorted(others, groups)

@@ -1,4 +1,4 @@
-"""An iteration's exchanges in order, from the rows of planes that real ones are planned on."""
+"""The messages of an iteration, found by the functions that plan those of a real fixing."""
 
 import math
 from collections import Counter
@@ -14,14 +14,16 @@ from gaugefix.linalg.multigrid.boxes import Row, consecutive, surrounded
 from gaugefix.linalg.multigrid.coarse_lattice import coarse_grid, dealt
 from gaugefix.linalg.multigrid.coarsening import Axis, Integers, coarsened, coupling
 from gaugefix.linalg.multigrid.transfers import read_for
-from gaugefix.performance.prediction.traffic import Split
+from gaugefix.performance.prediction.split import Split
 
 Hops: TypeAlias = dict[int, Integers]  # rank n of a row sends `hops[hop][n]` planes to n + hop
 
+_GATHERING = 2  # the third of the `_stages`. Those before it travel in 16 bits
+
 
 @dataclass(frozen=True)
-class Move:
-    """The messages along mu in one exchange."""
+class AxisMessages:
+    """The messages along mu in one exchange. An exchange is a list of these, sent at once."""
 
     mu: int
     planes: Hops
@@ -33,18 +35,16 @@ class Move:
         return np.asarray(sum(self.planes.values()) * self.plane_bytes)
 
 
-Exchange: TypeAlias = list[Move]  # all of which travel at once
-
-
-def halo_of_g(split: Split) -> Exchange:
+def halo_of_g(split: Split) -> list[AxisMessages]:
     return [
-        Move(mu, _ring(split.owners[mu]), split.face(mu) * split.g_bytes) for mu in split.shared
+        AxisMessages(mu, _ring(split.owners[mu]), split.face(mu) * split.g_bytes)
+        for mu in split.shared
     ]
 
 
 @dataclass(frozen=True)
 class Coarsening:
-    """The way from a lattice down to the next coarser one, and back."""
+    """The part of a multigrid cycle between a lattice and the next coarser one."""
 
     fine: Split
 
@@ -57,8 +57,8 @@ class Coarsening:
         return replace(fine, extents=tuple(extents), ranks=tuple(coarse_grid(extents, owners)))
 
     @cached_property
-    def exchanges(self) -> list[Exchange]:
-        """The halo of r, and then the transfers, which go an axis at a time."""
+    def exchanges(self) -> list[list[AxisMessages]]:
+        """The halo of the residual, and then the transfers, which go an axis at a time."""
         halo, *transfers = ([x for x in self._moves(stage) if x.planes] for stage in range(4))
         return [halo] * bool(halo) + [[move] for moves in transfers for move in moves]
 
@@ -67,8 +67,11 @@ class Coarsening:
         extents, condition = self.fine.extents, self.fine.condition
         return coarsened(extents, coupling(extents, condition.directions, condition.weights))
 
-    def _moves(self, stage: int) -> Iterator[Move]:
-        """In the cycle's order, since each changes the size of the later ones' planes."""
+    def _moves(self, stage: int) -> Iterator[AxisMessages]:
+        """The messages of one of the `_stages`, axis by axis.
+
+        They come in the cycle's order, since each changes the size of the later ones' planes.
+        """
         fine, shape = self.fine, list(self.fine.local)
         stages = {
             mu: _stages(self._axes[mu], fine.owners[mu], self.coarse.ranks[mu])
@@ -79,11 +82,11 @@ class Coarsening:
         site_bytes = fine.spectrum_bytes // (2 if stage < _GATHERING else 1)
         for mu in stages:
             planes, shape[mu] = stages[mu][stage]
-            yield Move(mu, planes, math.prod(shape) // shape[mu] * site_bytes)
+            yield AxisMessages(mu, planes, math.prod(shape) // shape[mu] * site_bytes)
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Messages:
     """All that an iteration sends, but for its sum."""
 
     split: Split
@@ -101,10 +104,10 @@ class Schedule:
         return self.coarsenings[-1].coarse if self.coarsenings else self.split
 
     @cached_property
-    def exchanges(self) -> list[tuple[Split, Exchange]]:
+    def exchanges(self) -> list[tuple[Split, list[AxisMessages]]]:
         """Those between neighbours, each with the lattice whose ranks make it."""
         of_g = [(self.split, halo_of_g(self.split))] if self.split.shared else []
-        return of_g + [(way.fine, x) for way in self.coarsenings for x in way.exchanges]
+        return of_g + [(step.fine, x) for step in self.coarsenings for x in step.exchanges]
 
     @property
     def waits(self) -> int:
@@ -114,15 +117,12 @@ class Schedule:
 
     @cached_property
     def halo_bytes(self) -> int:
-        """From the busiest rank along each axis of each lattice."""
+        """The bytes of `exchanges`, counting the busiest rank along each axis of each lattice."""
         along: dict[tuple[Split, int], Integers] = {}
         for split, exchange in self.exchanges:
             for move in exchange:
                 along[split, move.mu] = along.get((split, move.mu), 0) + move.nbytes
         return sum(int(nbytes.max()) for nbytes in along.values())
-
-
-_GATHERING = 2  # the stages before this one travel in 16 bits
 
 
 @lru_cache(maxsize=2**10)
@@ -146,6 +146,7 @@ def _stages(axis: Axis, owners: int, holders: int) -> list[tuple[Hops, int]]:
 
 
 def _sent(held: Row, wanted: Row) -> Hops:
+    """The planes that travel, if rank n of a row holds `held[n]` and needs `wanted[n]`."""
     holder = np.repeat(np.arange(len(held)), [*map(len, held)])
     planes: Hops = {}
     for rank, theirs in enumerate(wanted):
