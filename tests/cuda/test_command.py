@@ -1,3 +1,5 @@
+"""The commands with --device cuda."""
+
 import json
 import os
 import sys

@@ -34,7 +34,7 @@ def test_the_gluon_field_lies_where_the_links_do(cupy):
 def test_the_command_rotates_a_snapshot_on_the_gpu(tmp_path, capsys):
     original, fixed = str(tmp_path / "in.npy"), str(tmp_path / "out.npy")
     np.save(original, LINKS)
-    cli.run(["landau", original, "-o", fixed, "--snapshots", "1e-3"])
+    assert cli.run(["landau", original, "-o", fixed, "--snapshots", "1e-3"]) == 0
     capsys.readouterr()
     assert cli.run(["measure", "wilson-line", fixed, "--device", "cuda", "--json"]) == 0
     loose = reference.rotate(LINKS, gf.load_transform(f"{fixed}.theta1e-3").to_numpy())

@@ -1,3 +1,5 @@
+"""Gribov copies, centre flips, snapshots and checkpoints on a GPU."""
+
 import pytest
 from numpy.testing import assert_allclose
 

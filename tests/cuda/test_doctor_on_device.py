@@ -1,3 +1,5 @@
+"""`gaugefix doctor` on machines with a working, a broken or no GPU."""
+
 import json
 
 from gaugefix import cli

@@ -1,3 +1,5 @@
+"""An ensemble on a GPU."""
+
 import json
 
 import gaugefix as gf

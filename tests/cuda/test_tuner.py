@@ -1,3 +1,5 @@
+"""The tuner chooses, remembers and can be overruled, and changes no result."""
+
 import json
 
 import pytest

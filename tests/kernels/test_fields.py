@@ -57,14 +57,14 @@ def test_two_rows_give_back_the_third(layout_of, real, rng):
 
 
 def test_sixteen_bits_hold_the_nearest_number_with_eight_digits(layout, rng):
-    def shorten_at(site, source, out):
+    def round_at(site, source, out):
         out[site] = to_bfloat16(source[site])
 
     values = (rng.standard_normal((1, *SITES)) * 10.0 ** rng.integers(-20, 20, SITES)).astype("f4")
     short, (back, rounded) = layout.blocked(REALS, BFLOAT16), np.zeros((2, *values.shape), "f4")
     layout.bind(copy_at, layout.natural(values, REALS), short)()
     layout.bind(copy_at, short, layout.natural(back, REALS))()
-    layout.bind(shorten_at, layout.natural(values, REALS), layout.natural(rounded, REALS))()
+    layout.bind(round_at, layout.natural(values, REALS), layout.natural(rounded, REALS))()
 
     fraction, exponent = np.frexp(values.astype(float))
     expected = np.ldexp(np.trunc(fraction * 256 + np.copysign(0.5, fraction)) / 256, exponent)

@@ -57,7 +57,8 @@ def test_a_launch_inherits_nothing_from_one_that_is_gone_and_shares_nothing(layo
 
 def test_large_terms_that_cancel_still_decide_what_is_kept():
     parts = [1e30, -1e30], [1.0]
-    assert rounded(summed(parts[0]) + summed(parts[1])) == rounded(summed([1e30, 1.0, -1e30]))
+    assert rounded(summed(parts[0]) + summed(parts[1])) == rounded(summed([1e30, 1.0, -1e30])) == 0
+    assert rounded(summed(parts[1])) == 1
 
 
 @pytest.mark.parametrize("real", [np.float32, np.float64])

@@ -1,3 +1,5 @@
+"""A job that will not fit is refused before it starts."""
+
 import subprocess
 import sys
 

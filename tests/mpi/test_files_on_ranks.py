@@ -11,6 +11,7 @@ import pytest
 from formats.plain_formats import bridge_file, random_su, random_su3, save
 from numpy.testing import assert_allclose, assert_array_equal
 
+import gaugefix as gf
 from gaugefix import FormatError, Lattice, formats
 from gaugefix.formats import sites
 from gaugefix.formats.kinds import bridge
@@ -124,6 +125,10 @@ def faults(comm, folder):
         save(path, links, "ildg", 64, lattice=lattice)
     with pytest.raises(FileNotFoundError):
         formats.describe(folder / "missing", None, lattice.comm)
+    with pytest.raises(gf.SettingsError, match="`extents` must be integers"):
+        formats.describe(path, 4 if comm.rank == 1 else EXTENTS, lattice.comm)
+    with pytest.raises(gf.SettingsError, match="`metadata` must be"):
+        gf.GaugeField(links, lattice=lattice, metadata={"A": "b"} if comm.rank == 0 else None)
     description = formats.describe(path, None, lattice.comm)
     with on_one_rank("preadv", 1, return_value=0), pytest.raises(FormatError, match="truncated"):
         formats.read(description, lattice)
