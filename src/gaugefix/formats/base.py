@@ -27,7 +27,8 @@ class Format(ABC):
     checksum_type: ClassVar[type[Checksum]] = Checksum
     has_magic: ClassVar[bool] = True  # without one, it is tried after all that have one
     is_text: ClassVar[bool] = False
-    weights_open_boundaries: ClassVar[bool] = False  # in its header's plaquette
+    # Whether its header's plaquette may give half weight to the slices at an open boundary.
+    weights_open_boundaries: ClassVar[bool] = False
 
     @abstractmethod
     def recognises(self, source: SourceFile) -> bool:
@@ -45,7 +46,7 @@ class Format(ABC):
         header: struct.Struct,
         colours: int = 3,
     ) -> Description:
-        """For doubles after a binary header, whose plaquette stands in for a checksum."""
+        """Describe doubles after a binary header, whose plaquette stands in for a checksum."""
         # Two programs' means over the 6V plaquettes differ by their rounding errors.
         tolerance = 1e-12 + math.sqrt(6 * math.prod(extents)) * sys.float_info.epsilon
         return Description(
@@ -61,11 +62,14 @@ class Format(ABC):
         )
 
     def order(self, encoding: Encoding) -> Order | None:
-        """The order of the matrices, unless the sites run as t, z, y, x."""
+        """The order of the matrices, or None if the sites run as t, z, y, x, with x fastest."""
         return None
 
     def sections(self, encoding: Encoding) -> list[slice]:
-        """Which of a site's matrices lie together. A section has all sites before the next."""
+        """Which of a site's matrices lie together in the file.
+
+        The file holds the first section for all sites, then the second, and so on.
+        """
         return [slice(None)]
 
     def stored_sections(self, stored: Description) -> list[tuple[Description, slice]]:
@@ -78,7 +82,7 @@ class Format(ABC):
         return [(replace(one, data_offset=a), b) for a, b in zip(starts, sections, strict=True)]
 
     def possible_checksums(self, description: Description) -> list[type[Checksum]]:
-        """The kinds that the stored one may be of, the likeliest first."""
+        """The types that the stored checksum may be of, the likeliest first."""
         return [self.checksum_type]
 
     def read(
@@ -87,15 +91,18 @@ class Format(ABC):
         description: Description,
         lattice: Lattice,
         out: Matrices,
-        kind: type[Checksum],
+        checksum_type: type[Checksum],
     ) -> Checksum:
-        """Fill `out` [matrix, local site, N, N], and return the checksum of this `kind`."""
+        """Fill `out` [matrix, local site, N, N], and return the file's checksum, of this type."""
         if order := self.order(description):
             read_reordered(source, description, lattice, order, out)
-            return kind()
+            return checksum_type()
         sections = self.stored_sections(description)
-        sums = [read_sites(source, one, lattice, out[section], kind) for one, section in sections]
-        return reduce(kind.combine, sums)
+        sums = [
+            read_sites(source, one, lattice, out[section], checksum_type)
+            for one, section in sections
+        ]
+        return reduce(checksum_type.combine, sums)
 
 
 class WritableFormat(Format):
@@ -106,8 +113,8 @@ class WritableFormat(Format):
     dimensions: ClassVar[Sequence[int]] = (4,)
     can_drop_last_row: ClassVar[bool] = False
     holds_transformations: ClassVar[bool] = False
-    holds_record: ClassVar[bool] = True  # of a fixing
-    holds_keys: ClassVar[bool] = False  # NERSC's descriptive ones, such as BOUNDARY_n
+    holds_record: ClassVar[bool] = True  # whether it has room for the record of a fixing
+    holds_keys: ClassVar[bool] = False  # and for NERSC's descriptive keys, such as BOUNDARY_n
     byte_order: ClassVar[ByteOrder] = "big"
     needs_even_extents: ClassVar[bool] = False
 
@@ -117,7 +124,7 @@ class WritableFormat(Format):
 
     @property
     def rows(self) -> tuple[int, ...]:
-        """Those for SU(3)."""
+        """The `rows_for` SU(3)."""
         return self.rows_for(3)
 
     @abstractmethod
@@ -140,5 +147,7 @@ class WritableFormat(Format):
         if order := self.order(header):
             write_reordered(descriptor, offset, header, lattice, order, matrices, threads)
             return self.checksum_type()
-        kind, sections = self.checksum_type, self.sections(header)
-        return write_sites(descriptor, offset, header, lattice, matrices, kind, threads, sections)
+        sections = self.sections(header)
+        return write_sites(
+            descriptor, offset, header, lattice, matrices, self.checksum_type, threads, sections
+        )

@@ -26,7 +26,7 @@ from gaugefix.groups.su import group_of
 from gaugefix.lattice.geometry import Lattice
 
 _NAME, _VERSIONS = b"gaugefix checkpoint ", (b"1\n", b"2\n")
-_WORD = 16  # bytes, of which the other fields have whole numbers. Each travels as a 1 × 1 matrix
+_WORD = 16  # bytes. The other fields are read and written as 1 × 1 complex matrices of this size
 _LONGEST_HEADER = 2**28
 
 
@@ -115,7 +115,7 @@ def _header(source: SourceFile) -> tuple[bytes, dict[str, Any]]:
         line = file.readline(_LONGEST_HEADER)
     try:
         facts = json.loads(line)
-        if range(facts["fields"]):
+        if range(facts["fields"]):  # which also fails unless it is an integer
             group_of(_colours(facts))
         if not all(size in range(_WORD, 2**20, _WORD) for size in _sizes(facts).values()):
             raise _damaged(source.path)

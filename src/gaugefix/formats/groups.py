@@ -10,7 +10,7 @@ from gaugefix.formats.description import Encoding
 from gaugefix.groups.su import COLOURS
 
 MOST_COLOURS = 32
-PROBED_BYTES = 256 * 1024  # how much of the data's start `group_of` needs
+PROBED_BYTES = 256 * 1024  # how much of the data's start `group_shown_by` needs
 
 SUPPORTED = {f"SU({colours})": colours for colours in COLOURS}
 # The (colours, rows) that a format may hold although its header does not say so.
@@ -64,7 +64,7 @@ def fitting_group(
     for colours in range(1, MOST_COLOURS + 1):
         for shape in shapes_with(colours):
             fits = 0 <= data_bytes - shape.numbers * bytes_a_number <= spare
-            if fits and (group := group_of(start, shape, encoding.precision)):
+            if fits and (group := group_shown_by(start, shape, encoding.precision)):
                 return group, shape
     return None
 
@@ -72,7 +72,7 @@ def fitting_group(
 def whole_matrices(start: bytes, precision: int) -> tuple[str, int] | None:
     """The group and the colours of data that begin with whole unitary matrices."""
     for colours in range(1, MOST_COLOURS + 1):
-        if group := group_of(start, MatrixShape(colours, colours), precision):
+        if group := group_shown_by(start, MatrixShape(colours, colours), precision):
             return group, colours
     return None
 
@@ -80,12 +80,12 @@ def whole_matrices(start: bytes, precision: int) -> tuple[str, int] | None:
 def group_with(colours: int, start: bytes) -> str | None:
     """The group of data that begin with `start`, where a header gives only the colours."""
     shapes = shapes_with(colours) if colours <= MOST_COLOURS else ()
-    groups = (group_of(start, shape, bits) for shape in shapes for bits in (64, 32))
+    groups = (group_shown_by(start, shape, bits) for shape in shapes for bits in (64, 32))
     return next(filter(None, groups), None)
 
 
 @np.errstate(all="ignore")  # the wrong shape or byte order gives any bits at all
-def group_of(start: bytes, shape: MatrixShape, precision: int) -> str | None:
+def group_shown_by(start: bytes, shape: MatrixShape, precision: int) -> str | None:
     """The group of the first matrices, or None unless they are unitary in either byte order.
 
     Most of them decide, since open and antiperiodic boundaries change some.

@@ -1,4 +1,4 @@
-"""The owners of hidden files, and locks, where several jobs on several hosts may share a folder.
+"""Who owns a temporary file, and locks, for jobs on several hosts that share a folder.
 
 Nothing here uses the file system's locks: on a cluster they are often missing, or hold only
 within one node.

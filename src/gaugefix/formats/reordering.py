@@ -35,10 +35,12 @@ def read_run(source: SourceFile, stored: Description, numbers: range) -> NDArray
 
 @dataclass(frozen=True)
 class Order:
-    """A file's order of matrices: records of `record` each, which `places` finds by number.
+    """The order of a file's matrices, which lie in records of `record` matrices each.
 
-    `numbers` goes the other way, from places to matrices' numbers in the file. Only a file in which
-    time runs slowest has it, and the order must then repeat every two slices.
+    `places` gives, for a range of records, where each of their matrices belongs in our array.
+    `numbers` goes the other way, from places to matrices' numbers in the file. It lets the file be
+    read in slabs, so only one in which time runs slowest has it, and the order must then repeat
+    every two slices. `read` returns a run of matrices by their numbers.
     """
 
     record: int

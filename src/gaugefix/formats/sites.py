@@ -25,14 +25,18 @@ PARALLEL_CHUNK_BYTES = 4 << 20  # a parallel file system charges more for each c
 
 
 def read_sites(
-    source: SourceFile, stored: Description, lattice: Lattice, out: Matrices, kind: type[ChecksumT]
+    source: SourceFile,
+    stored: Description,
+    lattice: Lattice,
+    out: Matrices,
+    checksum_type: type[ChecksumT],
 ) -> ChecksumT:
     """Fill `out` [matrix, local site, N, N]; return the whole file's checksum. Collective."""
     band = Band(lattice, chunk_bytes(lattice) // stored.site_bytes)
     failures: list[Exception] = []
 
     def read(rounds: Sequence[range]) -> ChecksumT:
-        checksum, buffer = kind(), np.zeros((band.batch, stored.site_bytes), np.uint8)
+        checksum, buffer = checksum_type(), np.zeros((band.batch, stored.site_bytes), np.uint8)
         decode = decoder(stored, out)
         for sites in rounds:
             batch = buffer[: len(band.turn(sites))]
@@ -41,14 +45,14 @@ def read_sites(
                     source.read_into(run, stored.data_offset + first * stored.site_bytes)
                 except (OSError, FormatError) as error:
                     failures.append(error)  # the rest of the band still waits for our pieces
-                checksum = checksum.combine(kind.of(run, first, stored.byte_order))
+                checksum = checksum.combine(checksum_type.of(run, first, stored.byte_order))
             decode(band.to_boxes(sites, batch), band.local_sites(sites).start)
         return checksum
 
     with Threads(1 if band.is_shared else source.threads) as readers:  # only one may call MPI
-        checksum = reduce(kind.combine, readers.share(read, band.rounds))
+        checksum = reduce(checksum_type.combine, readers.share(read, band.rounds))
     raise_on_all(lattice, failures)
-    return reduce(kind.combine, lattice.comm.gather_all(checksum))
+    return reduce(checksum_type.combine, lattice.comm.gather_all(checksum))
 
 
 def write_sites(
@@ -57,7 +61,7 @@ def write_sites(
     encoding: Encoding,
     lattice: Lattice,
     matrices: AnyLinks,
-    kind: type[ChecksumT],
+    checksum_type: type[ChecksumT],
     threads: int = 1,
     sections: Sequence[slice] = (slice(None),),
 ) -> ChecksumT:
@@ -66,18 +70,18 @@ def write_sites(
     The file has all its sites with the first of the `sections` of matrices, then with the next.
     """
     encoding = replace(encoding, matrices=encoding.matrices // len(sections))
-    band, checksums = Band(lattice, chunk_bytes(lattice) // encoding.site_bytes), [kind()]
+    band, checksums = Band(lattice, chunk_bytes(lattice) // encoding.site_bytes), [checksum_type()]
     failures: list[Exception] = []
 
     def write(offset: int, slab: Matrices, first_own: int, rounds: Sequence[range]) -> ChecksumT:
-        checksum = kind()
+        checksum = checksum_type()
         for sites in rounds:
             own = band.local_sites(sites)
             batch = band.from_boxes(
                 sites, _encode(encoding, slab[:, own.start - first_own : own.stop - first_own])
             )
             for first, run in () if failures else band.runs(sites, batch):
-                checksum = checksum.combine(kind.of(run, first, encoding.byte_order))
+                checksum = checksum.combine(checksum_type.of(run, first, encoding.byte_order))
                 try:
                     write_at(descriptor, run, offset + first * encoding.site_bytes)
                 except OSError as error:
@@ -93,7 +97,8 @@ def write_sites(
                 work = partial(write, offset, slab[section], times.start * slice_sites)
                 checksums += writers.share(work, band.rounds_within(times))
     raise_on_all(lattice, failures)
-    return reduce(kind.combine, lattice.comm.gather_all(reduce(kind.combine, checksums)))
+    own_share = reduce(checksum_type.combine, checksums)
+    return reduce(checksum_type.combine, lattice.comm.gather_all(own_share))
 
 
 def decoder(stored: Encoding, out: Matrices) -> Callable[[SiteBytes, int], None]:

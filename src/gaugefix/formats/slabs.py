@@ -57,7 +57,7 @@ class SlabReader(ABC):
 
     @abstractmethod
     def read(
-        self, times: range, out: Matrices, first: int, kinds: Sequence[type[Checksum]]
+        self, times: range, out: Matrices, first: int, checksum_types: Sequence[type[Checksum]]
     ) -> SlabDigest:
         """Put these local slices in the contiguous `out` [mu, site, N, N], from site `first` on."""
 
@@ -76,7 +76,7 @@ class _LineReader(SlabReader):
     """A reader of whole lines along x. The first rank on a line takes its checksum."""
 
     def read(
-        self, times: range, out: Matrices, first: int, kinds: Sequence[type[Checksum]]
+        self, times: range, out: Matrices, first: int, checksum_types: Sequence[type[Checksum]]
     ) -> SlabDigest:
         lattice, stored = self._lattice, self._stored
         width, own_width, own = (
@@ -86,7 +86,7 @@ class _LineReader(SlabReader):
         )
         t, *space = (np.arange(part.start, part.stop) for part in lattice.local_slices[:-1])
         lines = np.ravel_multi_index(np.ix_(t[times], *space), lattice.extents[:0:-1]).ravel()
-        summed = kinds if lattice.origin[0] == 0 else ()
+        summed = checksum_types if lattice.origin[0] == 0 else ()
 
         def read(section: Description, out: Matrices, runs: Sequence[range]) -> list[SlabDigest]:
             buffer = np.empty((max(map(len, runs), default=0), width, section.site_bytes), np.uint8)
@@ -95,7 +95,7 @@ class _LineReader(SlabReader):
                 site, batch = int(lines[run.start]) * width, buffer[: len(run)]
                 self._source.read_into(batch, section.data_offset + site * section.site_bytes)
                 whole = batch.reshape(-1, section.site_bytes)
-                sums = [kind.of(whole, site, stored.byte_order) for kind in summed]
+                sums = [each.of(whole, site, stored.byte_order) for each in summed]
                 found.append(SlabDigest(_fingerprint(whole), sums))
                 decode(batch[:, own].reshape(-1, section.site_bytes), first + run.start * own_width)
             return found
@@ -106,8 +106,8 @@ class _LineReader(SlabReader):
             work = partial(read, section, out[directions])
             found += chain(*self._threads.share(work, runs))
         totals = [
-            reduce(kind.combine, (x.checksums[k] for x in found if summed), kind())
-            for k, kind in enumerate(kinds)
+            reduce(each.combine, (x.checksums[k] for x in found if summed), each())
+            for k, each in enumerate(checksum_types)
         ]
         return SlabDigest(hash(tuple(x.fingerprint for x in found)), totals)
 
@@ -139,7 +139,7 @@ class _SortingReader(SlabReader):
         self._sorted: dict[tuple[int, int], tuple[NDArray[Any], NDArray[Any]]] = {}
 
     def read(
-        self, times: range, out: Matrices, first: int, kinds: Sequence[type[Checksum]]
+        self, times: range, out: Matrices, first: int, checksum_types: Sequence[type[Checksum]]
     ) -> SlabDigest:
         stored, lattice = self._stored, self._lattice
         sites_in_a_slice = math.prod(lattice.local_extents[:-1])
@@ -155,7 +155,7 @@ class _SortingReader(SlabReader):
         numbers = numbers + (times.start - start) * (total // stored.extents[-1])
         numbers[np.searchsorted(numbers, total) :] -= total
         fingerprint = self._fill(as_items(out)[first:], targets, numbers)
-        return SlabDigest(fingerprint, [kind() for kind in kinds])
+        return SlabDigest(fingerprint, [checksum_type() for checksum_type in checksum_types])
 
     def take(self, numbers: Places) -> Matrices:
         wanted, positions = np.unique(self._in_file(numbers.ravel()), return_inverse=True)

@@ -1,4 +1,4 @@
-"""A file being read, and the errors that name it."""
+"""A file being read: its bytes, the checks of its size and group, and errors that name it."""
 
 import os
 import stat
@@ -72,7 +72,7 @@ class SourceFile:
         return groups.SUPPORTED[group] if group else None
 
     def checked_colours(self, colours: int, data_offset: int) -> int:
-        """For a header that gives the number of colours, but not the group."""
+        """A header's number of colours, if it is supported. The refusal names the data's group."""
         if colours in COLOURS:
             return colours
         if group := groups.group_with(colours, self.read(data_offset, groups.PROBED_BYTES)):
@@ -91,6 +91,7 @@ class SourceFile:
 
         It is the `claimed` one, or one with other (colours, rows) among `forms`, provided that the
         first links are such matrices. Links of a group that is not supported are refused.
+        `group_is_named` says that the header gives the group, and not just the number of colours.
         """
         fits = 0 <= data_bytes - claimed.payload_bytes <= spare
         # Matrices of U(3) or of SO(3), if complex, are left for the survey of the links to judge.
@@ -134,7 +135,7 @@ class SourceFile:
         forms: Collection[tuple[int, int]] = (),
         group_is_named: bool = False,
     ) -> Description:
-        """As `fitted`, for a file that must end with its data."""
+        """As `fitted`, for a file that must end with its data. A wrong size is refused."""
         data_bytes = self.size - claimed.data_offset
         if description := self.fitted(claimed, data_bytes, spare, forms, group_is_named):
             return description

@@ -92,8 +92,8 @@ def remove_leftovers(paths: Iterable[Path]) -> None:
             if (match := _TEMPORARY.fullmatch(name)) and (folder, match[1]) in ours:
                 with suppress(FileNotFoundError, PermissionError):
                     age = time.time() - (folder / name).stat().st_mtime
-                    unsigned = match[3] is None  # as the first release left them
-                    if unsigned or has_ended(match[2]) or age > _ABANDONED_AFTER:
+                    no_owner = match[3] is None  # as version 0.1 named them
+                    if no_owner or has_ended(match[2]) or age > _ABANDONED_AFTER:
                         (folder / name).unlink()
 
 

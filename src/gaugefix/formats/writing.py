@@ -56,15 +56,15 @@ def check_writable(
             advice = " or ".join([*instead, *others])
             raise SettingsError(f"{chosen.title} files cannot hold {what}; use {advice}")
 
-    require(lambda kind: matrices > 1 or kind.holds_transformations, "a gauge transformation")
-    require(lambda kind: dimensions in kind.dimensions, f"a lattice of {dimensions} dimensions")
-    require(lambda kind: colours in kind.colours, str(group))
+    require(lambda it: matrices > 1 or it.holds_transformations, "a gauge transformation")
+    require(lambda it: dimensions in it.dimensions, f"a lattice of {dimensions} dimensions")
+    require(lambda it: colours in it.colours, str(group))
     precisions = (f"`{precision_option}={bits}`" for bits in chosen.precisions)
-    require(lambda kind: precision in kind.precisions, f"{precision}-bit numbers", *precisions)
+    require(lambda it: precision in it.precisions, f"{precision}-bit numbers", *precisions)
     held_rows = (f"`rows={count}`" for count in chosen.rows_for(colours))
-    require(lambda kind: rows in kind.rows_for(colours), f"{rows}-row {group} matrices", *held_rows)
+    require(lambda it: rows in it.rows_for(colours), f"{rows}-row {group} matrices", *held_rows)
     if extents is not None and any(n % 2 for n in extents):
-        require(lambda kind: not kind.needs_even_extents, f"the odd extents of {dotted(extents)}")
+        require(lambda it: not it.needs_even_extents, f"the odd extents of {dotted(extents)}")
 
 
 def write(
@@ -110,7 +110,7 @@ def write_to(
         if shape[1:] != (*lattice.local_shape, colours, colours):
             raise FieldError(f"an array of shape {shape} is not rank {comm.rank}'s part")
     check_writable(format, precision, rows, shape[0], lattice.extents, colours=colours)
-    kind = WRITABLE[format]
+    chosen = WRITABLE[format]
     # For even N, −U is in the group too, so only a header can tell of an antiperiodic sign.
     hides_signs = colours % 2 == 0 and shape[0] > 1
     if boundaries is None:
@@ -119,10 +119,10 @@ def write_to(
     _check_boundaries(boundaries, lattice, rows, colours)
     if hides_signs:
         metadata = metadata.declaring(boundaries)
-        if "antiperiodic" in boundaries and not kind.holds_keys:
+        if "antiperiodic" in boundaries and not chosen.holds_keys:
             warn(
-                f"{kind.title} files cannot say that a boundary is antiperiodic, and SU({colours}) "
-                "links do not show it, so this file will be read as periodic",
+                f"{chosen.title} files cannot say that a boundary is antiperiodic, and "
+                f"SU({colours}) links do not show it, so this file will be read as periodic",
                 UserWarning,
             )
     own_header = Header(
@@ -130,7 +130,7 @@ def write_to(
         shape[0],
         precision,
         rows,
-        kind.byte_order,
+        chosen.byte_order,
         colours,
         metadata=metadata.refreshed(plaquette, link_trace),
         plaquette=plaquette,
@@ -138,17 +138,17 @@ def write_to(
         boundaries=tuple(boundaries),
     )
     header = comm.broadcast(own_header)
-    start = len(kind.before_data(header, kind.checksum_type()))
+    start = len(chosen.before_data(header, chosen.checksum_type()))
     with naming_errors(path), ExitStack() as files:
         with comm.together():
             # Ranks never create it: one that has failed may just have removed it.
             file = files.enter_context(open(path, "wb" if comm.size == 1 else "r+b", buffering=0))
-        checksum = kind.write(file.fileno(), start, header, lattice, matrices_array, threads)
+        checksum = chosen.write(file.fileno(), start, header, lattice, matrices_array, threads)
         with comm.together():
             if comm.rank == 0:
                 end = start + header.payload_bytes
-                write_at(file.fileno(), kind.before_data(header, checksum), 0)
-                write_at(file.fileno(), kind.after_data(header, checksum), end)
+                write_at(file.fileno(), chosen.before_data(header, checksum), 0)
+                write_at(file.fileno(), chosen.after_data(header, checksum), end)
             os.fsync(file.fileno())  # a full disk may only show here, and must before publishing
 
 

@@ -76,7 +76,7 @@ class HeatBath:
         self._overrelax = [
             bind(overrelax_at, links, mu, directions, sites=x) for mu in directions for x in sets
         ]
-        bind(copy_at, layout.natural(start), links, directions)()
+        bind(copy_reunitarised_at, layout.natural(start), links, directions)()
 
     def sweep(self, number: int) -> None:
         """`number` counts from 1, and picks the random numbers."""
@@ -97,9 +97,13 @@ class HeatBath:
     def store(self, links: Array) -> None:
         """Write the present links, reunitarised in double precision."""
         layout = self._layout
-        layout.bind(copy_at, self._links, layout.natural(links), layout.lattice.directions)()
+        layout.bind(
+            copy_reunitarised_at, self._links, layout.natural(links), layout.lattice.directions
+        )()
 
 
-def copy_at(site: Site, source: Field[Matrix], target: Field[Matrix], directions: range) -> None:
+def copy_reunitarised_at(
+    site: Site, source: Field[Matrix], target: Field[Matrix], directions: range
+) -> None:
     for mu in directions:
         target[site, mu] = source[site, mu].map(lambda x: cast(x, "double")).reunitarised()

@@ -33,7 +33,7 @@ class Streams:
             yield distribution(generator, (count, *self.lattice.extents[-2::-1]))[:, *space]
 
     def uniforms(self, count: int, sweep: int, stream: int) -> Iterator[Array]:
-        """In [0, 1), and in single precision."""
+        """As `draw`, for uniform numbers in [0, 1) in single precision."""
         return self.draw(
             lambda source, shape: source.random(shape, np.float32), count, sweep, stream
         )

@@ -45,7 +45,10 @@ class _Frame:
         self._x, self._y = plane[0], [Complex(*plane[1:3]), Complex(*plane[3:5])]
 
     def across(self, weights: Row) -> Row:
-        """Σ w_j (−a_j* (1 + a_0), (1 + a_0*) e_j − a_j* a) / (1 + a_0*), over j = 1, 2."""
+        """The row with these `weights` w in the basis orthogonal to the first row a.
+
+        It is Σ w_j (−a_j* (1 + a_0), (1 + a_0*) e_j − a_j* a) / (1 + a_0*), over j = 1, 2.
+        """
         x = self._x
         along = sum_of_products(weights, (a.conj for a in self.first[1:]))
         q = sum_of_products([along], [Complex(1.0, x) * (1 / (1 + x * x))])

@@ -45,7 +45,10 @@ class Matrix:
         return Matrix(rows)
 
     def map(self, function: Callable[[Scalar], Scalar]) -> Matrix:
-        """Apply `function`, which must be odd, to every real and imaginary part."""
+        """Apply `function` to every real and imaginary part.
+
+        It must be odd, since an `SU2Multiple` derives its second row by changing signs.
+        """
         return Matrix([Complex(function(z.re), function(z.im)) for z in row] for row in self.rows)
 
     def as_part(self, number: int) -> Matrix:
@@ -57,7 +60,7 @@ class Matrix:
         return _diagonal_matrix([row[i] for i, row in enumerate(self.rows)], self)
 
     def diagonal_of_product(self, other: Matrix) -> Matrix:
-        """That of `self @ other`, at the cost of its N entries."""
+        """The diagonal of `self @ other`, without forming the other entries."""
         pairs = zip(self.rows, zip(*other.rows, strict=True), strict=True)
         return _diagonal_matrix([sum_of_products(*pair) for pair in pairs], self, other)
 
@@ -137,7 +140,7 @@ class SU2Multiple(SpecialUnitary):
 
 
 def _diagonal_matrix(entries: Row, *made_from: Matrix) -> Matrix:
-    """It is a quaternion, if all that it is made from are."""
+    """diag(entries), which is an `SU2Multiple` if all the matrices it is `made_from` are."""
     rows = [
         [z if i == j else Complex(0.0) for j in range(len(entries))] for i, z in enumerate(entries)
     ]

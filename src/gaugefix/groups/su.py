@@ -39,7 +39,7 @@ class SU:
 
     @property
     def matrix_bytes(self) -> int:
-        """Of a matrix in double precision, as users' arrays hold it."""
+        """The size of a matrix in double precision, as users' arrays hold it."""
         return 16 * self.colours**2
 
     @property
@@ -61,8 +61,10 @@ class SU:
 
     @property
     def compact(self) -> Matrices:
-        """The form that is fastest to work with. From SU(4) on, a row costs more to rebuild than
-        to read."""
+        """The form that is fastest to work with.
+
+        From SU(4) on, a row costs more to rebuild than to read.
+        """
         return self.without_last_row if self.colours <= 3 else self.all_rows
 
     def working_form(self, reals: int) -> Element[Matrix]:

@@ -33,7 +33,7 @@ class LinksInFile(StreamedLinks):
             super().__init__(lattice, stored.colours)
             source = files.enter_context(open_source(stored.path, threads))
         self._stored, self._reader = stored, slab_reader(source, stored, lattice)
-        self._kinds = formats.FORMATS[stored.format].possible_checksums(stored)
+        self._checksum_types = formats.FORMATS[stored.format].possible_checksums(stored)
         self._first: dict[int, SlabDigest] = {}
         self._fault: Exception | None = None
 
@@ -42,7 +42,7 @@ class LinksInFile(StreamedLinks):
         out = self.window.reshape(len(self), -1, *self.shape[-2:])
         site = int(self.places[times.start]) * self.slice_sites
         with self._keeping_faults():
-            reading = self._reader.read(times, out, site, () if first else self._kinds)
+            reading = self._reader.read(times, out, site, () if first else self._checksum_types)
             if self._first.setdefault(slab, reading).fingerprint != reading.fingerprint:
                 raise InputError(
                     f"{self._stored.path}: changed while it was being fixed; with "
@@ -61,9 +61,13 @@ class LinksInFile(StreamedLinks):
             self.hold(slab)
         self.raise_any_fault()
         totals = []
-        for k, kind in enumerate(self._kinds):
-            own = reduce(kind.combine, (x.checksums[k] for x in self._first.values()), kind())
-            totals.append(reduce(kind.combine, self.lattice.comm.gather_all(own)))
+        for k, checksum_type in enumerate(self._checksum_types):
+            own = reduce(
+                checksum_type.combine,
+                (x.checksums[k] for x in self._first.values()),
+                checksum_type(),
+            )
+            totals.append(reduce(checksum_type.combine, self.lattice.comm.gather_all(own)))
         return verdict_on(self._stored, totals)
 
     def raise_any_fault(self) -> None:

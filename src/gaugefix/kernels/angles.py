@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from gaugefix.kernels.complex import Complex
 from gaugefix.kernels.tracer import Scalar, maximum, sqrt, where_greater
 
-_TERMS = 11  # of a Taylor series. The next is below 2⁻⁵³ in the ranges used here
+_TERMS = 11  # of each Taylor series; the next term is below 2⁻⁵³ in the ranges used here
 _ARCTANGENT = [(-1) ** k / (2 * k + 1) for k in range(_TERMS)]
 _SINE = [(-1) ** k / math.factorial(2 * k + 1) for k in range(_TERMS)]
 _COSINE = [(-1) ** k / math.factorial(2 * k) for k in range(_TERMS)]
 
 _NEGLIGIBLE = 1e-300  # a smaller |z|² may have lost digits to underflow
-_WITHOUT_A_FRACTION = 1.5 * 2**52  # the doubles around it are the integers
+_WITHOUT_A_FRACTION = 1.5 * 2**52  # doubles this large are 1 apart, so adding it rounds
 
 
 def phase_factor(z: Complex) -> Complex:
@@ -42,7 +42,7 @@ def exp_i(x: Scalar) -> Complex:
 
 
 def nearest_integer(x: Scalar) -> Scalar:
-    """For a double below 2⁵¹ in size. A tie goes to the even one."""
+    """Round a double with |x| < 2⁵¹. A tie goes to the even integer."""
     return (x + _WITHOUT_A_FRACTION) - _WITHOUT_A_FRACTION
 
 

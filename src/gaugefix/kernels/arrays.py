@@ -1,4 +1,4 @@
-"""The few things that the host does to an array, wherever that lies: NumPy's or CuPy's."""
+"""Copy, fill and inspect arrays in one way, whether they are NumPy's or CuPy's."""
 
 import sys
 from collections.abc import Iterator
@@ -47,7 +47,10 @@ def where_it_lies(array: Any) -> Iterator[None]:
 
 
 def pooling_temporaries(array: Any) -> AbstractContextManager[object]:
-    """For array arithmetic that is repeated in every iteration, and leaves no new array behind."""
+    """A context for array arithmetic that every iteration repeats, and that keeps no new array.
+
+    On a GPU its temporaries then come from our pool, and not from the driver.
+    """
     return pooled() if on_device(array) else nullcontext()
 
 

@@ -24,7 +24,7 @@ MOST_AT_ONCE = 16  # iterations in one call of a Loop that queues them, or sends
 
 @dataclass
 class Meter:
-    """What a back end has done so far."""
+    """The time and the work that a back end has spent so far, and the choices of its tuners."""
 
     compile_seconds: float = 0.0  # tuning kernels included
     transfer_seconds: float = 0.0  # of whole fields, to and from a device
@@ -32,7 +32,7 @@ class Meter:
     parallel_seconds: float = 0.0  # on work that was shared out among the threads
     work: Cost = field(default_factory=Cost)
     choices: dict[str, str] = field(default_factory=dict)  # what tuners chose
-    pinned: dict[str, str] = field(default_factory=dict)  # what they must choose
+    pinned: dict[str, str] = field(default_factory=dict)  # choices to reuse without timing
 
     @contextmanager
     def transferring(self) -> Iterator[None]:
@@ -63,26 +63,29 @@ class BoundKernel(Launch, Protocol):
     footprint: Footprint[Field[Any]]
 
     def merge_sums(self) -> None:
-        """From now on, its sums are all parts of one."""
+        """From now on, add the kernel's several sums together and return them as one."""
 
 
 class Queueing:
     """A launch that can return before its sums are known, so that a GPU need not fall idle."""
 
     def queue(self, active: Mask | None) -> Pending:
-        """Take the sums before launching it again."""
+        """Start the launch. The caller must collect its sums before launching it again."""
         raise NotImplementedError
 
     def __call__(self, active: Mask | None = None) -> Sums:
         return self.queue(active)()
 
     def steps(self) -> Sequence[Step] | None:
-        """What every call does from now on, if that can be told. It may be collective."""
+        """The kernels and messages that every later call consists of, or None if they may vary.
+
+        A `Loop` runs these in place of the launch. It may be collective.
+        """
         return None
 
 
 def unrolled(steps: Sequence[Step]) -> list[Step]:
-    """These, each replaced by its own `steps` as far down as they go."""
+    """Flatten the steps, by replacing each with its own `steps` recursively."""
     found: list[Step] = []
     for step in steps:
         parts = step.steps() if isinstance(step, Queueing) else None
@@ -117,8 +120,8 @@ class Loop(Protocol):
     def __call__(self, active: Mask, bounds: Floats, most: int) -> Floats:
         """Iterate on the `active` systems, and return their totals as `[iteration, system, sum]`.
 
-        That is at least once and at `most` so often. A system goes on only while its first total
-        lies between its two `bounds`. One that has stopped, or is not active, repeats its totals.
+        It makes between 1 and `most` iterations. A system goes on only while its first total lies
+        between its two `bounds`. One that has stopped, or is not active, repeats its last totals.
         """
 
 
@@ -131,7 +134,10 @@ class Transfer(Protocol):
 
 
 class Backend(Protocol):
-    """A place where kernels run. On a GPU, only they and `kernels.arrays` can reach its arrays."""
+    """The CPU or GPU on which kernels run, and the maker of their arrays.
+
+    A GPU's arrays may be touched only by kernels and by the functions of `kernels.arrays`.
+    """
 
     device_type: str
     threads: int
@@ -142,7 +148,7 @@ class Backend(Protocol):
     def zeros(self, shape: Sequence[int], dtype: DTypeLike) -> Array: ...
 
     def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Array:
-        """For an array that a kernel will fill."""
+        """An array that need not be cleared, since a kernel will fill it."""
 
     def adopt(self, array: Array) -> Array:
         """A contiguous array where this back end's kernels can read it. Copied only if need be."""
@@ -151,7 +157,7 @@ class Backend(Protocol):
         """Return when all that was launched is done."""
 
     def resume(self) -> None:
-        """Begin a later public call than the one that made this back end."""
+        """Get ready to work again, in a later public call than the one that made this back end."""
 
     def rest(self, for_good: bool = False) -> None:
         """Use no processor until the next launch. If it is `for_good`, end the threads too."""
@@ -161,7 +167,7 @@ class Backend(Protocol):
     def chain(self, launches: Sequence[Launch]) -> Launch:
         """One launch after another, with their sums side by side.
 
-        None may read what another writes in a different slice, so that a slice can go through
+        No launch may read what another writes in a different slice. A slice can then go through
         all of them while it is in cache.
         """
 

@@ -31,11 +31,14 @@ _PLAIN = (type(None), bool, int, float, str, range)
 
 
 class _NamelessError(Exception):
-    """A value cannot be told from others by any text that holds in another process."""
+    """A value has no name by which another process would be sure to recognise it."""
 
 
 def recalled(key: object, build: Callable[[], T]) -> T:
-    """What `build` returns, which may depend only on `key` and on gaugefix's source."""
+    """The result of `build`, from the cache if it is there.
+
+    That result may depend only on `key` and on gaugefix's source.
+    """
 
     def pickled() -> bytes:
         built = build()
@@ -91,7 +94,7 @@ def _unchanged_sources() -> list[str]:
 
 
 def _sources_in(folder: str) -> Iterator[str]:
-    """Every run waits for this, and `Path.rglob` takes several times as long."""
+    """The .py files below a folder. `Path.rglob` would add several times as much to every start."""
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.name.endswith(".py"):

@@ -41,7 +41,7 @@ class Complex:
 
     @staticmethod
     def sum_of_products(left: Sequence[Complex], right: Sequence[Complex]) -> Complex:
-        """One chain for each part, so that every product fuses with its addition."""
+        """Σ a b, with one running sum for each part, so that every product fuses with an add."""
         re: Scalar = 0.0
         im: Scalar = 0.0
         for a, b in zip(left, right, strict=True):
@@ -51,6 +51,6 @@ class Complex:
 
 
 def sum_of_products(left: Iterable[Complex], right: Iterable[Complex]) -> Complex:
-    """Σ a b, in the way that suits these kinds of number."""
+    """Σ a b: in integers for numbers in fixed point, and otherwise in floating point."""
     a, b = tuple(left), tuple(right)
     return a[0].sum_of_products(a, b)

@@ -39,7 +39,11 @@ class Site:
 
 @dataclass(frozen=True)
 class Access:
-    """One element of a field. `stores_before` keeps loads on either side of a store apart."""
+    """The element of a field that a load or a store touches.
+
+    `stores_before` counts the kernel's earlier stores to that field, so that the tracer does not
+    take a load after a store for a repeat of one before it.
+    """
 
     field: Field[Any]
     path: Path
@@ -90,7 +94,7 @@ class Field(Generic[T]):
 
 
 def access_of(operation: Real) -> Access:
-    """The element that a load or store touches."""
+    """That of a recorded load or store."""
     access: Access = operation.detail[0] if operation.code == "load" else operation.detail
     return access
 

@@ -40,7 +40,7 @@ class FixedComplex(Complex):
 
     @staticmethod
     def sum_of_products(left: Sequence[Complex], right: Sequence[Complex]) -> Complex:
-        """Exact, if both are rows or columns of unitary matrices in fixed point."""
+        """Σ a b. It is exact if both are rows or columns of unitary matrices in fixed point."""
         words: tuple[list[Scalar], list[Scalar]] = [], []
         for a, b in zip(left, right, strict=True):
             if not isinstance(a, FixedComplex) or not isinstance(b, FixedComplex) or a.conjugated:
@@ -52,7 +52,7 @@ class FixedComplex(Complex):
 
 
 def packed(z: Complex, one: int) -> Scalar:
-    """The nearest word."""
+    """Round z to fixed point, in which the integer `one` stands for 1, and return its word."""
     if isinstance(z.re, Real) or isinstance(z.im, Real):
         return apply("pack_halves", *(cast(x, "single") * one + _ROUNDER for x in (z.re, z.im)))
     (word,) = struct.unpack("<f", struct.pack("<hh", round(z.re * one), round(z.im * one)))

@@ -22,7 +22,7 @@ R = TypeVar("R")
 
 
 def leaves_the_gpu_as_it_was(function: Callable[P, R]) -> Callable[P, R]:
-    """For every public function that may make a CUDA back end.
+    """The decorator of every public function that may make a CUDA back end.
 
     Its callbacks run with the caller's GPU and allocator.
     """
@@ -47,7 +47,7 @@ def leaves_the_gpu_as_it_was(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def use_gpu(number: int) -> None:
-    """Make it current until the public call ends, or for good outside one, as in our command."""
+    """Make a GPU current until the public call ends. Outside one, as in the command, it stays."""
     if (call := _current_call.get()) is None:
         import_cupy().cuda.Device(number).use()
     else:
@@ -60,7 +60,7 @@ def unpooled() -> Any:
 
 
 def pooled() -> Any:
-    """A context for an iteration's temporaries, since the driver waits for the GPU to free one."""
+    """A context for an iteration's temporaries: freeing one to the driver would stall the GPU."""
     return import_cupy().cuda.using_allocator(_our_pool().malloc)
 
 

@@ -72,7 +72,7 @@ def pinned_zeros(shape: Sequence[int], dtype: DTypeLike) -> Array:
 
 @contextmanager
 def failing_as(message: str) -> Iterator[None]:
-    """For calls that fail by the machine's fault. CuPy's errors share no narrower base."""
+    """Turn CuPy's errors into a ResourceError. They share no narrower base than RuntimeError."""
     try:
         yield
     except RuntimeError as error:

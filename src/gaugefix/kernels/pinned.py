@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 PIECE_BYTES = 2**23
-LEAST_BYTES = 4 * PIECE_BYTES  # or the buffers take longer to pin than they save
+LEAST_BYTES = 4 * PIECE_BYTES  # for less, pinning the buffers takes longer than it saves
 _COPYING_THREADS = 4
 
 

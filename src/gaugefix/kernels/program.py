@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gaugefix.kernels.arrays import overlap
 from gaugefix.kernels.fields import Field, Parameters, Path, Site, access_of
 from gaugefix.kernels.tracer import FLOATING_POINT_OPERATIONS, Scalar, Trace, like_a_constant
-from gaugefix.kernels.variables import parts_of, with_variables
+from gaugefix.kernels.variables import members_of, with_variables
 
 F = TypeVar("F")
 G = TypeVar("G")
@@ -38,6 +38,7 @@ class Sites:
         return len(self.slice_starts) - 1
 
     def lanes_after_wrap(self, mu: int, sign: int) -> list[int]:
+        """For each lane, the lane that holds its neighbour where a step along mu wraps."""
         bits = self.lane_bits[mu]
         step = sign * (bits & -bits)
         return [lane & ~bits | lane + step & bits for lane in range(self.lanes)]
@@ -73,7 +74,10 @@ class Footprint(Generic[F]):
 
 @dataclass(frozen=True)
 class Summary:
-    """What a launch must know of a kernel. It numbers the fields, and so keeps none in memory."""
+    """What a launch must know of a kernel.
+
+    It refers to fields by their numbers, so that caching it keeps no field in memory.
+    """
 
     sums: int
     cost_per_site: Cost
@@ -89,9 +93,10 @@ class Program:
             tuple(arguments), lambda x: like_a_constant(x[site]) if isinstance(x, Field) else x
         )
         self.sums = kernel(site, *arguments) or ()
-        self.stores, few = site.stores, site.trace.like_constants
+        self.stores, like_constants = site.stores, site.trace.like_constants
         self.operations = site.trace.finish([*self.stores, *self.sums])
-        self.has_doubles = any(op.precision == "double" for op in set(self.operations) - few)
+        varying = set(self.operations) - like_constants
+        self.has_doubles = any(op.precision == "double" for op in varying)
         touching = (op for op in self.operations if op.code in ("load", "store"))
         self.accesses = list(dict.fromkeys((op.code, access_of(op)) for op in touching))
 
@@ -126,7 +131,7 @@ def signature_of(argument: object, found: list[Field[Any]]) -> object:
     if isinstance(argument, tuple):
         return tuple([signature_of(part, found) for part in argument])
     kind: type = type(argument)
-    if (parts := parts_of(kind)) is not None:
-        values = [signature_of(getattr(argument, part.name), found) for part in parts]
+    if (members := members_of(kind)) is not None:
+        values = [signature_of(getattr(argument, member.name), found) for member in members]
         return (kind, tuple(values))
     return argument

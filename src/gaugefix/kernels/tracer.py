@@ -5,7 +5,7 @@ Constants stay Python floats, so that zeros and ones vanish while tracing.
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -83,13 +83,19 @@ class Real:
 
 
 def needed_for(
-    results: Iterable[Scalar], operations: list[Real], given: Container[Real] = ()
+    results: Iterable[Scalar],
+    operations: list[Real],
+    given: Container[Real] = (),
+    operands_of: Callable[[Real], Iterable[Scalar]] = lambda operation: operation.operands,
 ) -> list[Real]:
-    """Those of `operations` that `results` depend on, short of what is `given`, in order."""
+    """Those of `operations` that `results` depend on, in order.
+
+    The values of those that are `given` are known, so their own operands are not needed.
+    """
     needed = set(results)
     for operation in reversed(operations):
         if operation in needed and operation not in given:
-            needed.update(operation.operands)
+            needed.update(operands_of(operation))
     return [operation for operation in operations if operation in needed]
 
 

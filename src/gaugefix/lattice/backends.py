@@ -60,7 +60,7 @@ def device_name(backend: Backend) -> str:
 
 
 def bus_of(backend: Backend) -> str:
-    """It names a GPU within its node, whichever number a rank knows it by."""
+    """The PCI address, which identifies a GPU in its node, whichever number a rank knows it by."""
     return str(_gpu(backend).device.pci_bus_id)
 
 
@@ -109,7 +109,7 @@ def pin(backend: Backend, comm: Communicator, choices: Mapping[str, str] | None)
 def choices_made(backend: Backend, comm: Communicator) -> dict[str, str]:
     """The first rank's choice for each case, and those of any ranks that differ. Collective.
 
-    It warns of pins that did not hold.
+    It warns of any choice given to `pin` that the run could not follow.
     """
     merged: dict[str, str] = {}
     for rank, choices in enumerate(comm.gather_all(backend.meter.choices)):

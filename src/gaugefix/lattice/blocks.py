@@ -43,9 +43,9 @@ def lane_pieces(
 
     for mu in list(filter(can_halve, axes[1:]))[: lanes.bit_length() - 1]:
         pieces[mu] = 2
-    # Lanes that are still idle are filled by cutting the longest axis again and again. But thin
-    # pieces would always wrap, and more of a shared axis would enlarge its halo. With fewer than
-    # four dimensions there is often no other.
+    # Lanes that are still idle are filled by halving the longest axis again and again, short of
+    # pieces so thin that they always wrap. Cutting an axis that ranks share enlarges its halo, so
+    # that is allowed only in fewer than four dimensions, where there is often no other axis.
     free = [mu for mu in axes[1:] if mu not in split or len(extents) < 4]
     while math.prod(pieces.values()) < lanes and (able := list(filter(can_halve, free))):
         longest = max(able, key=lambda mu: extents[mu] // pieces[mu])
@@ -67,12 +67,14 @@ class Blocks:
             extents, self.axes, self.split, lanes, lattice.extents if checkerboard else None
         )
         self.lanes = math.prod(pieces.values())
+        # Each axis has some bits of a lane's number, which count its pieces.
         lowest_bits = dict(zip(pieces, accumulate(pieces.values(), mul, initial=1), strict=False))
         self.lane_bits = tuple((pieces[mu] - 1) * lowest_bits[mu] for mu in self.lattice.directions)
         self.shape = tuple(extents[mu] // pieces[mu] for mu in self.axes)
         self.count = math.prod(self.shape)
 
         # The halo lies across faces, and across edges for the staples of the heat bath.
+        # `outside` counts the axes along which a block lies beyond the rank's box.
         sides = [self._along(mu, -1, 0, 1) for mu in self.axes]
         outside = np.asarray(sum(np.ix_(*map(np.abs, sides))))
         cells = np.nonzero((outside == 1) | (outside == 2))
@@ -112,7 +114,7 @@ class Blocks:
 
     @cached_property
     def neighbours(self) -> Integers:
-        """As `Sites` wants them."""
+        """The table `[block, 2 mu + side]` that `Sites.neighbours` describes."""
         table = np.zeros((self.count + self.halo_count, 8), np.int32)
         rows = self._numbers[self._exists]
         for axis, mu in enumerate(self.axes):

@@ -21,7 +21,7 @@ def is_even_odd(links: Any) -> bool:
 
 
 def even_odd_shape(lattice: Lattice, colours: int) -> tuple[int, ...] | None:
-    """That of this rank's links, if they can be held in this order."""
+    """The shape of this rank's links in even-odd order, or None if they cannot be held in it."""
     x, *others = lattice.local_extents
     if len(others) != 3 or x % 2:
         return None

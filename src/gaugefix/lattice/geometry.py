@@ -28,7 +28,10 @@ def dotted(extents: Sequence[int]) -> str:
 
 
 class _DefaultGrid(tuple[int, ...]):
-    """The `ranks` of a lattice that chose them. Given to another, they bring their order along."""
+    """A grid that a lattice chose for itself.
+
+    Another lattice that is given it as `ranks` also lays the ranks out by node, and so alike.
+    """
 
 
 class Lattice:
@@ -186,7 +189,7 @@ class Lattice:
 def compact_lattice(
     extents: Sequence[int], comm: Communicator, ranks: Sequence[int], traffic: Traffic
 ) -> Lattice:
-    """On this grid, with a block for each node. Collective."""
+    """A lattice on this grid of `ranks`, of which each node takes a compact block. Collective."""
     lattice = Lattice(extents, comm, ranks)
     lattice._place(lattice._by_node(traffic))
     return lattice

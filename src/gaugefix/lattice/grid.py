@@ -22,9 +22,10 @@ def spans_many_nodes(sites: int) -> bool:
 
 @dataclass(frozen=True)
 class Traffic:
-    """What an iteration sends: halos, and the all-to-alls of an FFT so many `coarsenings` down.
+    """What an iteration sends: halos, and with `transforms` the all-to-alls of an FFT.
 
-    Nothing is sent along the `free_axis`, and without `transforms` there are only halos.
+    That FFT is on a lattice whose extents multigrid has halved `coarsenings` times. Nothing is sent
+    along the `free_axis`, which is time in Coulomb gauge.
     """
 
     free_axis: int | None = None
@@ -32,7 +33,7 @@ class Traffic:
     transforms: bool = True
 
     def bytes_per_site(self, extents: Sequence[int], grid: Sequence[int]) -> float:
-        """From each part of a lattice that is cut so."""
+        """What each part of a lattice that `grid` cuts sends, for each of its own sites."""
         used = [*map(min, extents, grid)]
         directions = [mu for mu in range(len(extents)) if mu != self.free_axis]
         split = [mu for mu in directions if used[mu] > 1]
@@ -45,7 +46,7 @@ class Traffic:
 
 
 def shares(items: int, ranks: int) -> list[int]:
-    """As evenly as possible, with the first ranks taking what is left over."""
+    """Each rank's number of items: as even as possible, with the first ranks taking the rest."""
     return [items // ranks + (rank < items % ranks) for rank in range(ranks)]
 
 
@@ -80,7 +81,10 @@ def node_block(
 def ranks_by_node(
     extents: Sequence[int], grid: Sequence[int], nodes: Sequence[Sequence[int]], traffic: Traffic
 ) -> NDArray[np.int64]:
-    """The rank at each place `[t, z, y, x]`, given each node's. Uneven nodes follow each other."""
+    """The rank at each place `[t, z, y, x]` of the grid, given the ranks of each node.
+
+    Each node takes a `node_block`. If the nodes differ in size, they just follow one another.
+    """
     if len(set(map(len, nodes))) > 1:
         return np.concatenate(nodes).reshape(grid[::-1])
     block = node_block(extents, grid, len(nodes[0]), traffic)[::-1]

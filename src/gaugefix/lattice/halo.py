@@ -26,7 +26,7 @@ class Route:
     sent_counts: list[int]
     filled: NDArray[np.int64]
     filled_counts: list[int]
-    in_whole_blocks: bool  # on all ranks, as across the faces of slices
+    in_whole_blocks: bool  # whether every rank sends and fills whole blocks, and not single lanes
 
 
 def find_route(blocks: Blocks, sides: Sequence[Side]) -> Route:
@@ -98,9 +98,8 @@ class Halo:
                 field.data, index, blocks.slots[route.sent[::lanes]].astype(np.int64)
             )
             outside = _picked_slots(field.data, index, route.filled[::lanes])
-        self._outgoing, self._sent, self._index = outgoing.data, route.sent, index
-        self._streamed = field.links if isinstance(field, StreamedField) else None
-        self._pack = None if self._streamed else _copy(backend, outgoing, own, outgoing)
+        self._outgoing = outgoing
+        self._pack = self._packing(backend, own)
         self._unpack = _copy(backend, incoming, incoming, outside)
         sent, filled = (
             [n * element.reals for n in counts]
@@ -110,20 +109,13 @@ class Halo:
             outgoing.data, sent, None, incoming.data, filled, None
         )
 
-    @staticmethod
-    def pack_streamed(halos: Sequence["Halo"]) -> None:
-        """Streamed links cannot be picked where they lie, so one pass serves all their halos."""
-        for links in dict.fromkeys(halo._streamed for halo in halos if halo._streamed):
-            own = [halo for halo in halos if halo._streamed is links]
-            numbers = [halo._index * links.lattice.local_volume + halo._sent for halo in own]
-            taken = links.take(np.concatenate(numbers)).view(np.float64)
-            pieces = np.split(taken, np.cumsum([len(x) for x in numbers])[:-1])
-            for halo, piece in zip(own, pieces, strict=True):
-                fill(halo._outgoing, piece.reshape(halo._outgoing.shape))
+    def _packing(self, backend: Backend, own: Field[Any]) -> list[Launch]:
+        """The launches that copy the sites to be sent into the outgoing buffer."""
+        return [_copy(backend, self._outgoing, own, self._outgoing)]
 
     def start(self) -> None:
-        if self._pack:
-            self._pack()
+        for launch in self._pack:
+            launch()
         self._exchange.start()
 
     def finish(self) -> None:
@@ -132,8 +124,37 @@ class Halo:
 
     def steps(self) -> tuple[list[Step], list[Step]]:
         """What `start` and `finish` do."""
-        exchange, packing = self._exchange, [self._pack] if self._pack else []
-        return [*packing, lambda _: exchange.start()], [lambda _: exchange.receive(), self._unpack]
+        exchange, pack = self._exchange, self._pack
+        return [*pack, lambda _: exchange.start()], [lambda _: exchange.receive(), self._unpack]
+
+
+class StreamedHalo(Halo):
+    """The halo of one direction of streamed links.
+
+    No kernel can pick their sites, since they are never in memory whole. So `pack` must fill the
+    outgoing buffer before `start`.
+    """
+
+    def __init__(
+        self, backend: Backend, blocks: Blocks, route: Route, field: Field[Any], index: int
+    ) -> None:
+        assert isinstance(field, StreamedField)
+        super().__init__(backend, blocks, route, field, index)
+        self._links, self._numbers = field.links, index * blocks.lattice.local_volume + route.sent
+
+    def _packing(self, backend: Backend, own: Field[Any]) -> list[Launch]:
+        return []
+
+    @staticmethod
+    def pack(halos: Sequence["StreamedHalo"]) -> None:
+        """Fill all their buffers in one pass over the links."""
+        for links in dict.fromkeys(halo._links for halo in halos):
+            own = [halo for halo in halos if halo._links is links]
+            numbers = [halo._numbers for halo in own]
+            taken = links.take(np.concatenate(numbers)).view(np.float64)
+            pieces = np.split(taken, np.cumsum([len(x) for x in numbers])[:-1])
+            for halo, piece in zip(own, pieces, strict=True):
+                fill(halo._outgoing.data, piece.reshape(halo._outgoing.data.shape))
 
 
 def _picked_sites(data: Array, index: int, numbers: NDArray[np.int64]) -> PickedField[Any]:

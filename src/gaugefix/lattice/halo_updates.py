@@ -18,7 +18,8 @@ from gaugefix.kernels.fields import Field, Path
 from gaugefix.kernels.program import Footprint, Kernel
 from gaugefix.kernels.sums import no_sums
 from gaugefix.lattice.blocks import Blocks, Side
-from gaugefix.lattice.halo import Halo, Route, find_route
+from gaugefix.lattice.halo import Halo, Route, StreamedHalo, find_route
+from gaugefix.lattice.streaming import StreamedField
 
 _Part = tuple[Field[Any], int]  # one index of a field
 
@@ -30,7 +31,7 @@ class _HaloState:
     sides: frozenset[Side] = frozenset()  # where bound kernels read it
     halo: Halo | None = None
     fresh: bool = False
-    unwatched: bool = False  # it is written by a launch that will not tell us
+    unwatched: bool = False  # a chain or a loop writes the field, without marking it stale
 
 
 class HaloTracker:
@@ -60,7 +61,10 @@ class HaloTracker:
         return bool(sides)
 
     def halos_to_fill(self, parts: Iterable[_Part]) -> list[Halo]:
-        """Those that are read and stale. They count as fresh from here on. Collective."""
+        """The halos that some kernel reads and that are stale. Collective.
+
+        The caller must fill them, since they count as fresh from here on.
+        """
         halos = []
         for field, index in parts:
             state = self.state(field, index)
@@ -68,10 +72,11 @@ class HaloTracker:
                 if state.sides not in self._routes:
                     self._routes[state.sides] = find_route(self.blocks, sorted(state.sides))
                 route = self._routes[state.sides]
-                state.halo = state.halo or Halo(self.backend, self.blocks, route, field, index)
+                kind = StreamedHalo if isinstance(field, StreamedField) else Halo
+                state.halo = state.halo or kind(self.backend, self.blocks, route, field, index)
                 state.fresh = True
                 halos.append(state.halo)
-        Halo.pack_streamed(halos)
+        StreamedHalo.pack([halo for halo in halos if isinstance(halo, StreamedHalo)])
         return halos
 
     def fill(self, parts: Iterable[_Part]) -> None:
@@ -158,7 +163,11 @@ class SharedLaunch(Queueing):
         return [border, *starts, interior, *finishes]
 
     def for_a_chain(self) -> list[Launch]:
-        """If it sends nothing: any receiving, and then the back end's own launch."""
+        """The launches that stand for this one in a chain.
+
+        Unless it must send what it writes, those are the filling of the halos that it reads, and
+        the back end's own launch, which can then share the cache with its neighbours in the chain.
+        """
         if self._directions_to_send():
             return [self]
         self._stop_watching()

@@ -42,6 +42,7 @@ def gather_at(
 
 
 def bind_trial(lattice: Lattice, backend: Backend, lanes: int) -> Launch:
+    """The kernel that the tuner times, on fields of its own with at most this many lanes."""
     dimensions, form = len(lattice.extents), SU3.compact
     blocks = Blocks(lattice, lanes, lattice.directions[-1], checkerboard=False)
     fields = (

@@ -25,8 +25,8 @@ from gaugefix.lattice.lanes import lanes_for
 from gaugefix.lattice.streaming import (
     AnyLinks,
     StreamedField,
-    StreamedLaunch,
     StreamedLinks,
+    chain_by_slabs,
     slab_by_slab,
 )
 
@@ -56,7 +56,7 @@ class Layout:
         return self.sites_where(np.ones(self.blocks, bool))
 
     def sites_of_parity(self, parity: int) -> Sites:
-        """Those with (x + y + z + t) mod 2 == parity."""
+        """The sites with (x + y + z + t) mod 2 == parity. Needs a checkerboard layout."""
         total = self.numbered([1] * len(self.axes))[:, 0] + sum(self.lattice.origin)
         return self.sites_where(total % 2 == parity)
 
@@ -65,11 +65,11 @@ class Layout:
         blocks = self._blocks
         counts = chosen.reshape(blocks.shape).sum(axis=tuple(range(1, len(self.axes))))
         starts = np.concatenate([[0], np.cumsum(counts)])
-        swaps = tuple(
+        lane_bits = tuple(  # a step along a shared axis ends in the halo, and never wraps
             0 if mu in blocks.split else blocks.lane_bits[mu] for mu in self.lattice.directions
         )
         numbers = np.flatnonzero(chosen).astype(np.int32)
-        return Sites(numbers, starts, self.lanes, blocks.neighbours, swaps)
+        return Sites(numbers, starts, self.lanes, blocks.neighbours, lane_bits)
 
     def coordinate(self, mu: int) -> NDArray[np.int32]:
         return (
@@ -78,7 +78,10 @@ class Layout:
         )
 
     def bind(self, kernel: Kernel, *arguments: object, sites: Sites | None = None) -> Launch:
-        """The launch fetches what it reads from other ranks, so it is collective."""
+        """The kernel on these arguments, over `sites` or else all of this rank's.
+
+        The launch fetches what it reads from other ranks, so it is collective.
+        """
         sites = sites or self.sites
         arguments = with_variables(arguments, partial(self.parameters, 1, np.float64))
         whole = self.backend.bind(kernel, sites, *arguments)
@@ -104,10 +107,7 @@ class Layout:
             for x in launches
             for part in (x.for_a_chain() if isinstance(x, SharedLaunch) else [x])
         ]
-        local = [x for x in plain if isinstance(x, StreamedLaunch) and not x.reach]
-        if len(local) == len(plain) and len({x.links for x in local}) == 1:
-            return StreamedLaunch(self.backend.chain([x.launch for x in local]), local[0].links)
-        return self.backend.chain(plain)
+        return chain_by_slabs(self.backend, plain)
 
     def blocked(self, element: Element[T], dtype: DTypeLike, count: int = 1) -> BlockedField[T]:
         shape = (self.blocks + self._blocks.halo_count, count, element.reals, self.lanes)

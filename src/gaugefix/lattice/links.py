@@ -20,7 +20,7 @@ Boundary: TypeAlias = Literal["periodic", "antiperiodic", "open"]
 
 @dataclass(frozen=True)
 class Storage:
-    """How a file keeps a matrix with this many colours: the bits in a real, and the rows."""
+    """How a file keeps an N × N matrix: the bits in each real, and how many of its rows."""
 
     precision: int = 64
     rows: int = 3

@@ -18,7 +18,10 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 
 def require_memory(needed: int, purpose: str, comm: Communicator = SERIAL) -> None:
-    """`needed` is this rank's. Ranks that draw on the same memory count together. Collective."""
+    """Refuse the job unless this rank can have `needed` more bytes. Collective.
+
+    Ranks that draw on the same memory count together.
+    """
     if comm.size == 1:
         if needed >= _WORTH_CHECKING:
             _require(needed, available_memory(), purpose)
@@ -64,7 +67,7 @@ def spare_address_space() -> None:
 
 
 def threads_with_room(wanted: int) -> int:
-    """Under `ulimit -v`, so few that their stacks of 8 MB take next to nothing from the fields."""
+    """The threads wanted, or under `ulimit -v` so few that their stacks leave room for fields."""
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
     if address_space == resource.RLIM_INFINITY:
         return wanted

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gaugefix.groups.su import SU
 from gaugefix.kernels.arrays import copied_beside, fill, on_host, where_it_lies
 from gaugefix.kernels.backend import Backend, BoundKernel, Launch, Mask
 from gaugefix.kernels.fields import Array, SiteField
@@ -50,9 +51,9 @@ class StreamedLinks(ABC):
         self.lattice, self.backend = lattice, backend
         self.shape = (len(lattice.extents), *lattice.local_shape, colours, colours)
         self.slice_sites = math.prod(lattice.local_extents[:-1])
-        # By the largest box, so that ranks which hold the same slices cut them alike.
+        # Slabs are sized for the largest box, so that ranks with the same slices cut them alike.
         box = (*(planes[0] for planes in lattice.planes[:-1]), lattice.local_extents[-1])
-        self.depth, room = window_slices(box, len(self) * 16 * colours**2)
+        self.depth, room = window_slices(box, len(self) * SU(colours).matrix_bytes)
         times = np.arange(box[-1])
         self.slabs = -(-len(times) // self.depth) if lattice.local_volume else 0
         self.slab_of = times // self.depth
@@ -80,7 +81,7 @@ class StreamedLinks(ABC):
         return self.window[:, first : first + len(self.times(slab))]
 
     def hold(self, slab: int) -> Array:
-        """The slab, which stays until one is wanted that is not its neighbour."""
+        """Make the slab unless it is in the window. Holding a neighbour does not displace it."""
         first = int(self.places[slab * self.depth])
         if self._held.get(first) != slab:
             self._held.pop(first, None)
@@ -140,7 +141,7 @@ class _Moved(StreamedLinks):
 
 
 # Links are a lexicographic array, an even-odd one, or streamed. They differ in where a site lies,
-# which `Layout.natural` tells kernels, and the next two functions the host.
+# which `Layout.natural` hides from kernels, and the next two functions from code on the host.
 AnyLinks: TypeAlias = Array | StreamedLinks
 
 
@@ -203,6 +204,17 @@ class StreamedLaunch:
                 links.hold(needed)
             sums = self.launch(due)  # the other slices keep theirs
         return sums
+
+
+def chain_by_slabs(backend: Backend, launches: Sequence[Launch]) -> Launch:
+    """As `Backend.chain`. If all read the same streamed links, each slab is made only once.
+
+    That is not possible if one reads beyond a site's own slice.
+    """
+    local = [x for x in launches if isinstance(x, StreamedLaunch) and not x.reach]
+    if len(local) == len(launches) and len({x.links for x in local}) == 1:
+        return StreamedLaunch(backend.chain([x.launch for x in local]), local[0].links)
+    return backend.chain(launches)
 
 
 def slab_by_slab(launch: BoundKernel, arguments: tuple[object, ...]) -> Launch:

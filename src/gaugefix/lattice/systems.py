@@ -31,17 +31,17 @@ class Systems:
 
     @property
     def count(self) -> int:
-        """Those of the whole lattice."""
+        """The number of systems in the whole lattice."""
         return self.layout.lattice.extents[self.layout.slice_axis] if self.per_slice else 1
 
     @property
     def own_count(self) -> int:
-        """Those that this rank has a part of."""
+        """The number of systems that this rank has a part of."""
         return self.layout.slices if self.per_slice else 1
 
     @cached_property
     def sites(self) -> int:
-        """In one system."""
+        """The number of sites in one system."""
         return self.layout.lattice.volume // self.count
 
     @cached_property
@@ -53,7 +53,7 @@ class Systems:
 
     @cached_property
     def sites_per_thread(self) -> int:
-        """The most in this team. Collective over it."""
+        """The most sites that any thread of this team works on. Collective over the team."""
         layout = self.layout
         return max(self.team.gather_all(-(-layout.lattice.local_volume // layout.backend.threads)))
 
@@ -85,7 +85,10 @@ class Systems:
         return self._totalled(self._chains(groups, within_slices), within_slices)
 
     def repeated(self, *groups: Sequence[Launch], within_slices: bool, totals: Parameters) -> Loop:
-        """As `summed`, but again and again. Each slice finds the latest in `totals`."""
+        """As `summed`, but as a `Loop` of many iterations.
+
+        After each, a slice's kernels find their system's latest totals in `totals`.
+        """
         chains = self._chains(groups, within_slices)
         launch = self._totalled(chains, within_slices)
 

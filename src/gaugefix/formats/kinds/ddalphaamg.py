@@ -37,7 +37,7 @@ class DDalphaAmg(Format):
     has_magic = False
 
     def recognises(self, source: SourceFile) -> bool:
-        """This is asked before openQCD, which takes whatever is left with such a header."""
+        """Formats are tried by name, so openQCD takes any file with this header that is left."""
         *extents, _ = source.peek(HEADER)
         if min(extents) < 1 or source.size != HEADER.size + _SITE_BYTES * math.prod(extents):
             return False

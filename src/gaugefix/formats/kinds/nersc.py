@@ -211,7 +211,10 @@ def _with_true_byte_order(source: SourceFile, big: Description) -> Description:
 
 
 def _boundary_lines(boundaries: tuple[str, ...], entries: Mapping[str, str]) -> dict[str, str]:
-    """What the data show; else the ensemble's word, as CPS keeps its signs out of the links."""
+    """The keys BOUNDARY_n: what the links show, or where they are periodic, the input's word.
+
+    CPS, for one, declares antiperiodic boundaries without putting the sign into the links.
+    """
     lines = {}
     for axis, found in enumerate(boundaries, 1):
         key = f"BOUNDARY_{axis}"

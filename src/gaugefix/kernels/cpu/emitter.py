@@ -38,9 +38,9 @@ class Emitter:
 
     def __init__(self, program: Program, sites: Sites, fields: Sequence[Field[Any]]) -> None:
         self.program = program
-        # A stencil reads far more than registers hold. Left alone, LLVM hoists
-        # those loads and then spills them. The traced order is a sixth faster on AVX2.
-        # A very long kernel also compiles twice as fast in that order.
+        # A stencil reads far more than registers hold. Left alone, LLVM hoists those loads and
+        # then spills them, so the traced order is a sixth faster on AVX2. A very long kernel also
+        # compiles twice as fast in that order.
         self.keep_order = len(program.operations) > _MOST_OPERATIONS_TO_SCHEDULE or any(
             access.path for _, access in program.accesses
         )
@@ -160,7 +160,7 @@ class Emitter:
         access = access_of(operation)
         reals = operation.operands[-access.field.element.reals :]
         values = [self.name(x, operation.precision) for x in reals]
-        for load in self.unread:
+        for load in self.unread:  # a load that was put off must not see this store
             if np.may_share_memory(access_of(load).field.data, access.field.data):
                 self.name(load, load.precision)
         self.memory.store(access, self.index(operation), values)
@@ -172,7 +172,7 @@ class Emitter:
             return out.value(f"{_ARITHMETIC[code]} contract {vector} {x[0]}, {x[1]}")
         if code in ON_WORDS:
             return self.halves.compute(code, x)
-        if code == "part":
+        if code == "part":  # only a GPU acts on this mark
             return x[0]
         if code == "neg":
             return out.value(f"fneg contract {vector} {x[0]}")
@@ -188,6 +188,7 @@ class Emitter:
                 f"and <{self.lanes} x i32> {self.memory.half_up(x[0])}, splat (i32 -65536)"
             )
             return out.value(f"bitcast <{self.lanes} x i32> {bits} to {vector}")
+        assert code == "cast", code
         if operation.precision == "double":
             return out.value(f"fpext {self.vector('single')} {x[0]} to {vector}")
         return out.value(f"fptrunc {self.vector('double')} {x[0]} to {vector}")

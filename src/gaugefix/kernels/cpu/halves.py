@@ -12,7 +12,7 @@ _ON_SUMS = ("add", "sub", "neg", "part")
 
 @dataclass(frozen=True)
 class IntegerSum:
-    """A vector of 32-bit integers, in which `one` stands for 1. None is beyond `terms` ones."""
+    """A vector of 32-bit integers, in which `one` stands for 1. Each is at most `terms` × `one`."""
 
     name: str
     one: int
@@ -32,7 +32,7 @@ class Halves:
         self.sums: dict[Scalar, IntegerSum] = {}
 
     def keep_in_integers(self, operation: Real) -> bool:
-        """If it only combines `sums`, and the result fits, put that among them."""
+        """Emit it in integers and return True, if its operands are `sums` and the result fits."""
         if operation.code not in _ON_SUMS or not all(x in self.sums for x in operation.operands):
             return False
         given = [self.sums[x] for x in operation.operands]
@@ -71,7 +71,7 @@ class Halves:
         return self._out.value(f"bitcast {self._singles} {word} to {kind}")
 
     def add_dot(self, operation: Real, words: Sequence[str]) -> None:
-        """In the form that LLVM turns into x86's pmaddwd, or with its addition into vpdpwssd."""
+        """Emit a `dot_halves`, in the form that LLVM turns into x86's pmaddwd or vpdpwssd."""
         out, count = self._out, 2 * self._lanes
         wide, total = f"<{count} x i32>", "zeroinitializer"
         for pair in zip(words[::2], words[1::2], strict=True):

@@ -17,13 +17,14 @@ from gaugefix.kernels.fields import Field
 from gaugefix.kernels.program import Cost, Sites, Summary
 from gaugefix.kernels.sums import WORDS, Sums, no_sums
 
-# The smallest chunk takes a few microseconds. Past the most, which keep all threads evenly busy,
-# they grow instead, since each pays for adding its sums.
+# The smallest chunk takes a few microseconds. The most chunks are enough to keep all threads evenly
+# busy. Beyond that they grow in size and not in number, since each pays for adding up its sums.
 _LEAST_FLOPS_IN_A_CHUNK, _LEAST_BYTES_IN_A_CHUNK = 250_000, 64_000
 _MOST_CHUNKS, _MOST_CHUNKS_FOR_A_THREAD = 8192, 64
 _SLICES_PER_THREAD_TO_CHAIN = 3
 _FLOPS_IN_THE_TIME_OF_A_JOB = 2e5
 _WORD_BYTES = 8
+_MOST_BYTES_KEPT = 8192  # of a launch's tables. Only small lattices gain by keeping them
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,7 @@ class Compiled:
     summary: Summary
 
 
-_MOST_BYTES_KEPT = 8192  # of a launch's tables. Only small lattices gain by keeping them
-
-
-class Schedule:
+class LatestJobs:
     """The jobs for the slices that a launch last ran on, and their cost."""
 
     selection: bytes | None = None
@@ -52,8 +50,8 @@ class NativeLaunch(ABC):
     calls: Calls  # [slice, call]: all the work of each slice, in order
     work_by_slice: Floats  # flops and bytes
 
-    def __init__(self, pool: Pool, meter: Meter, schedule: Schedule) -> None:
-        self._pool, self._meter, self._schedule = pool, meter, schedule
+    def __init__(self, pool: Pool, meter: Meter, latest: LatestJobs) -> None:
+        self._pool, self._meter, self._latest = pool, meter, latest
 
     @property
     @abstractmethod
@@ -72,22 +70,22 @@ class NativeLaunch(ABC):
                 kernel.partial_sums[slice(None) if active is None else active] = 0
 
     def __call__(self, active: Mask | None = None) -> Sums:
-        schedule, selection = self._schedule, b"" if active is None else active.tobytes()
-        if selection != schedule.selection:
+        latest, selection = self._latest, b"" if active is None else active.tobytes()
+        if selection != latest.selection:
             chosen = slice(None) if active is None else active
             cost = Cost(*np.add.reduce(self.work_by_slice[chosen]).tolist())
-            schedule.jobs, schedule.cost = Jobs(self.jobs(chosen)), cost
-            schedule.selection = selection
+            latest.jobs, latest.cost = Jobs(self.jobs(chosen)), cost
+            latest.selection = selection
         self.clear_sums(active)
-        self._pool.run(schedule.jobs, self._meter)
-        self._meter.work += schedule.cost
+        self._pool.run(latest.jobs, self._meter)
+        self._meter.work += latest.cost
         return self.sums()
 
 
 class Chunks:
     """How a kernel's sites are cut for some threads, whatever fields it is given.
 
-    In `calls`, the arguments' address is 0, and those of the sums count from the first.
+    `calls` is a template: `Tables` adds the addresses of one launch's arguments and sums to it.
     """
 
     def __init__(self, code: Compiled, sites: Sites, threads: int) -> None:
@@ -113,7 +111,7 @@ class Chunks:
         self._tables: list[Tables] = []
 
     def tables_for(self, launch: "KernelLaunch", words: Sequence[int]) -> "Tables":
-        """Those of a launch that is gone, if there is one: in a plan, that of its last call."""
+        """Reuse those of a launch that is gone, such as one of a plan's last call, or make some."""
         for tables in self._tables:
             if tables.user() is None:
                 tables.user, tables.words[:], tables.partial_sums[...] = ref(launch), words, 0
@@ -125,7 +123,7 @@ class Chunks:
 
     @staticmethod
     def of(code: Compiled, sites: Sites, threads: int) -> "Chunks":
-        """They last as long as the sites, so a plan cuts each kernel once."""
+        """The chunks are kept for as long as `sites` are, so a plan cuts each kernel only once."""
         known, key = _chunks.setdefault(sites, {}), (code.library, threads)
         if key not in known:
             known[key] = Chunks(code, sites, threads)
@@ -136,7 +134,7 @@ class Tables:
     """What the pool reads and writes for one launch. They hold no field, but only addresses."""
 
     def __init__(self, chunks: Chunks, user: "KernelLaunch", words: Sequence[int]) -> None:
-        self.user, self.schedule = ref(user), Schedule()
+        self.user, self.latest = ref(user), LatestJobs()
         self.words = np.array(words, np.int64)
         self.partial_sums = np.zeros(chunks.shape_of_sums, np.int64)
         own = [0] * emitter.CALL_WORDS
@@ -155,7 +153,7 @@ class KernelLaunch(NativeLaunch):
     ) -> None:
         self._chunks = chunks = Chunks.of(code, sites, pool.threads)
         tables = chunks.tables_for(self, sum(map(field_words, fields), chunks.site_words))
-        super().__init__(pool, meter, tables.schedule)
+        super().__init__(pool, meter, tables.latest)
         self.footprint = code.summary.footprint.on(fields.__getitem__)
         self._keep_alive = (code, sites, tables, [dict(vars(field)) for field in fields])
         self.has_sums, self.work_by_slice = code.summary.sums > 0, chunks.work_by_slice
@@ -182,10 +180,10 @@ class KernelLaunch(NativeLaunch):
 
 
 class ChainLaunch(NativeLaunch):
-    """Kernels on equal slices. Given enough slices, a thread takes each one through them all."""
+    """Kernels on the same slices. Given enough slices, one thread takes each through them all."""
 
     def __init__(self, kernels: Sequence[KernelLaunch], pool: Pool, meter: Meter) -> None:
-        super().__init__(pool, meter, Schedule())
+        super().__init__(pool, meter, LatestJobs())
         self._kernels = kernels
         self.calls = np.concatenate([kernel.calls for kernel in kernels], axis=1)
         self._summing = [kernel for kernel in kernels if kernel.has_sums] or kernels[:1]
@@ -201,7 +199,7 @@ class ChainLaunch(NativeLaunch):
         return [job for kernel in self.kernels for job in kernel.jobs(chosen)]
 
     def is_worthwhile(self, chosen: Mask | slice) -> bool:
-        """With few slices, chaining leaves threads idle, but saves jobs."""
+        """Whether to chain. That saves a job for each kernel, but may leave threads idle."""
         flops, threads = self.work_by_slice[chosen, 0], self._pool.threads
         idle = flops.max(initial=0) * (-len(flops) % threads) / threads
         saved = _FLOPS_IN_THE_TIME_OF_A_JOB * len(self.kernels)
@@ -212,7 +210,7 @@ class ChainLaunch(NativeLaunch):
 
 
 def _blocks_in_a_chunk(per_block: Cost, in_a_slice: int, slices: int, threads: int) -> int:
-    """So that a slice's chunks are about equal."""
+    """The size that cuts a slice into about equal chunks, within the limits on size and number."""
     worth = per_block.flops / _LEAST_FLOPS_IN_A_CHUNK + per_block.bytes / _LEAST_BYTES_IN_A_CHUNK
     most = min(_MOST_CHUNKS, _MOST_CHUNKS_FOR_A_THREAD * threads)
     chunks = max(1, min(int(worth * in_a_slice), most // max(slices, 1)))

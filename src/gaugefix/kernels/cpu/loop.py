@@ -99,7 +99,7 @@ class NativeLoop:
         self._jobs = Jobs([self._tasks])
 
     def _lay_out_together(self, active: Mask) -> None:
-        """All stop when one does."""
+        """The systems go through each iteration together, and all stop when one does."""
         chosen = active if self._separate else slice(None)
         self._jobs = Jobs(job for x in self._launches for job in x.jobs(chosen))
         self._tasks = np.ascontiguousarray(self._endings[:, active])

@@ -55,7 +55,7 @@ class Memory:
         in_order: bool,
         lanes: int,
     ) -> None:
-        """A vector has `lanes`, which may be only a part of a block."""
+        """`lanes` is the width of a vector, which may be less than that of a block."""
         self.in_order = in_order  # whether LLVM must not move or merge loads
         self.out = out
         self.sites, self.lanes, self.tile = sites, lanes, min(lanes, _TILE)
@@ -148,11 +148,11 @@ class Memory:
     def _block(self, path: Path) -> tuple[str, list[_Wrap]]:
         if path not in self.blocks:
             out = self.out
-            (block, swaps), (mu, sign) = self._block(path[:-1]), path[-1]
+            (block, may_wrap), (mu, sign) = self._block(path[:-1]), path[-1]
             entry = out.table_entry(self.neighbours, out.times_plus(block, 8, 2 * mu + (sign < 0)))
             if self.sites.lane_bits[mu]:
-                swaps = [*swaps, (out.value(f"trunc i64 {entry} to i1"), (mu, sign))]
-            self.blocks[path] = (out.value(f"lshr i64 {entry}, 1"), swaps)
+                may_wrap = [*may_wrap, (out.value(f"trunc i64 {entry} to i1"), (mu, sign))]
+            self.blocks[path] = (out.value(f"lshr i64 {entry}, 1"), may_wrap)
         return self.blocks[path]
 
     def _pointers(self, access: Access, index: int | str) -> list[str]:
@@ -164,7 +164,7 @@ class Memory:
     def _find(self, access: Access, index: int | str) -> list[str]:
         out, field = self.out, access.field
         kind, reals = _STORED_TYPES[field.data.itemsize], field.element.reals
-        block, swaps = self._block(access.path)
+        block, may_wrap = self._block(access.path)
         base, whole = self.base[field], self.sites.lanes
         if isinstance(field, Parameters):
             row = block if field.per_block else self.time_slice
@@ -176,8 +176,8 @@ class Memory:
             element = out.times_plus(block, field.data.shape[1], index)
             pointer = out.offset(f"[{reals * whole} x {kind}]", base, element)
             size = reals * whole * field.data.itemsize
-            self._expect(access, pointer, size, size * field.data.shape[1])
-            for wraps, hop in swaps:
+            self._plan_prefetches(access, pointer, size, size * field.data.shape[1])
+            for wraps, hop in may_wrap:
                 pointer = self._permuted_if(wraps, hop, pointer, kind, reals)
             return [out.offset(kind, pointer, self.first_lane)]
         if isinstance(field, LineField):
@@ -188,7 +188,7 @@ class Memory:
             return [out.offset(vector, self.line_starts[field], field.stride * int(index))]
         base = out.offset(kind, base, out.times_plus(index, self.stride[field], 0))
         numbers = out.offset(f"[{whole} x i32]", self.table[field], block)
-        for wraps, hop in swaps:
+        for wraps, hop in may_wrap:
             numbers = self._permuted_if(wraps, hop, numbers, "i32", 1)
         numbers = out.offset("i32", numbers, self.first_lane)
         sites = [out.table_entry(numbers, lane) for lane in range(self.lanes)]
@@ -199,7 +199,7 @@ class Memory:
             ]
         for pointer in pointers:
             size = reals * field.data.itemsize
-            self._expect(access, pointer, size, max(size, _CACHE_LINE))
+            self._plan_prefetches(access, pointer, size, max(size, _CACHE_LINE))
         return pointers
 
     def _or_in_halo(self, field: Field[Any], index: int | str, site: str, pointer: str) -> str:
@@ -214,7 +214,7 @@ class Memory:
             f"select i1 {out.value(f'icmp slt i64 {past}, 0')}, ptr {pointer}, ptr {in_halo}"
         )
 
-    def _expect(self, access: Access, pointer: str, size: int, stride: int) -> None:
+    def _plan_prefetches(self, access: Access, pointer: str, size: int, stride: int) -> None:
         if all(mu in _FAR_DIRECTIONS for mu, _ in access.path):
             blocks = _BLOCKS_AHEAD if isinstance(access.field, BlockedField) else _SITES_AHEAD
             ahead = blocks // max(self.sites.lanes // 8, 1) * stride
@@ -223,7 +223,7 @@ class Memory:
     def _permuted_if(
         self, wraps: str, hop: tuple[int, int], pointer: str, kind: str, reals: int
     ) -> str:
-        """A copy with its lanes moved, made only where needed: few blocks wrap."""
+        """The block at `pointer`, or if the hop `wraps`, as few do, a copy with its lanes moved."""
         out, lanes = self.out, self.sites.lanes
         vector = f"<{lanes} x {kind}>"
         copy = out.stack(f"[{reals * lanes} x {kind}]")

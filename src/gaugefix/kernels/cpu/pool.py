@@ -35,7 +35,7 @@ Calls: TypeAlias = NDArray[np.int64]  # the last axis is the words of a call
 
 
 def addresses(array: Array, axes: int) -> Array:
-    """Of the parts that its first `axes` indices pick."""
+    """The address of each subarray that the first `axes` indices pick."""
     indices = np.indices(array.shape[:axes], sparse=True)
     return np.asarray(sum(map(np.multiply, indices, array.strides), array.ctypes.data))
 
@@ -71,7 +71,7 @@ class Pool:
         self.reset()
 
     def reset(self) -> None:
-        """Have no workers and no open job. A forked child has none, whatever its parent had."""
+        """Forget all workers and any open job, as a forked child must."""
         self._state[[_OPEN_JOB, _RESTING]] = self._state[_FIRST_THREAD:] = 0
         self._one_job_at_a_time = threading.Lock()
         self._alarms = {me: threading.Event() for me in range(1, self.threads)}
@@ -114,7 +114,10 @@ class Pool:
         self.run_table(jobs.address, len(jobs.table), jobs.shared, meter, _NEVER_AT)
 
     def run_table(self, table: int, count: int, shared: bool, meter: Meter, stop: int) -> None:
-        """No job is begun once the word at `stop` is set. If `shared`, some have many tasks."""
+        """Run the `count` jobs at address `table`, but begin none once the word at `stop` is set.
+
+        The workers are woken only if the jobs are `shared`, which means that one has several tasks.
+        """
         with self._one_job_at_a_time:
             if self._resting:
                 self._state[_RESTING] = self._resting = False

@@ -36,7 +36,7 @@ from gaugefix.kernels.gpus import failing_as, import_cupy
 from gaugefix.kernels.program import Kernel, Sites, signature_of
 from gaugefix.kernels.sums import Sums
 
-_AHEAD_OF_THE_INTERIOR = -1  # a stream's priority, or halos would be packed after that kernel
+_AHEAD_OF_THE_INTERIOR = -1  # a stream's priority, so that packing halos does not wait for it
 
 _traced: dict[object, Code] = {}
 
@@ -123,7 +123,7 @@ class CudaBackend:
         self._mask = (b"", None)  # it lies in the pool that is emptied when this call ends
 
     def table(self, array: Array) -> Array:
-        """A copy of a host array that never changes, kept for as long as that lives."""
+        """A copy on the GPU of a host array that never changes, kept as long as that array is."""
         key, tables = id(array), self._tables
         if key not in tables:
             tables[key] = weakref.ref(array, lambda _: tables.pop(key, None)), self.upload(array)

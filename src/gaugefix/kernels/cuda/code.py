@@ -10,7 +10,7 @@ from gaugefix.kernels.program import Kernel, Program, Sites
 
 
 class Code:
-    """A kernel's sources. It numbers the fields, and so keeps none of them in memory."""
+    """A kernel's variants and their CUDA C. Like a `Summary`, it keeps no field in memory."""
 
     def __init__(
         self, kernel: Kernel, sites: Sites, arguments: Sequence[object], fields: list[Field[Any]]

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from gaugefix.kernels.cuda.fusing import fused, needed_when_fused
+from gaugefix.kernels.cuda.fusing import fused, operands_when_fused
 from gaugefix.kernels.cuda.memory import TYPES, Memory, parameters_of
 from gaugefix.kernels.cuda.sums import ADD_OVER_WARP, WARP
 from gaugefix.kernels.cuda.variants import Variant, parts_of
 from gaugefix.kernels.fields import Field, access_of
 from gaugefix.kernels.program import Program, Sites
-from gaugefix.kernels.tracer import Precision, Real, Scalar
+from gaugefix.kernels.tracer import Precision, Real, Scalar, needed_for
 
 MOST_THREADS = 256  # in a block, so that each may have all 255 registers
 _MANY_STORES = 256  # with more, NVRTC would spill their addresses to fit in a second block
@@ -29,20 +29,24 @@ _FORMS = {
     "neg": "-{}",
     "sqrt": "sqrt({})",
     "where_greater": "{} > {} ? {} : {}",
-    "to_bfloat16": "widened(shortened({}))",
+    "to_bfloat16": "from_bfloat16(to_bfloat16({}))",
     "cast": "{}",
     "part": "{}",
 }
 
 _PRELUDE = """
-__device__ inline unsigned short shortened(float x) { return (__float_as_uint(x) + 0x8000u) >> 16; }
-__device__ inline float widened(unsigned short x) { return __uint_as_float((unsigned)x << 16); }
+__device__ inline unsigned short to_bfloat16(float x) {
+  return (__float_as_uint(x) + 0x8000u) >> 16;
+}
+__device__ inline float from_bfloat16(unsigned short x) {
+  return __uint_as_float((unsigned)x << 16);
+}
 extern __shared__ double shared[];
 """
 
 
 def shared_bytes(program: Program, variant: Variant) -> int:
-    """For the parts that a site's threads hand to its first."""
+    """The shared memory in which a site's threads hand their parts to the first of them."""
     parts = sum(map(len, parts_of(program))) if variant.threads_a_site > 1 else 0
     return 8 * variant.sites * parts
 
@@ -100,7 +104,7 @@ def emit(program: Program, sites: Sites, fields: Sequence[Field[Any]], threads_a
 
 
 class _Body:
-    """The statements that `results` need, given the expressions for some values."""
+    """The statements that compute `results`. `given` has expressions for values made elsewhere."""
 
     def __init__(
         self,
@@ -113,9 +117,9 @@ class _Body:
         self.lines: list[str] = []
         self.names: dict[Real, str] = {}
         memory = Memory(self.lines, sites, fields)
-        for operation in needed_when_fused(results, program.operations, given):
+        for operation in needed_for(results, program.operations, given, operands_when_fused):
             fusion = fused(operation)
-            values = [self.name(x, operation.precision) for x in (fusion or operation).operands]
+            values = [self.name(x, operation.precision) for x in operands_when_fused(operation)]
             if operation.code == "store":
                 access = access_of(operation)
                 memory.store(access, self._index(operation), values[-access.field.element.reals :])

@@ -4,7 +4,6 @@ NVRTC would choose by how often a product is used, and in which branch, so the v
 would round differently. It is told to fuse nothing, and this rule looks at one addition alone.
 """
 
-from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from gaugefix.kernels.tracer import Real, Scalar
@@ -37,12 +36,6 @@ def fused(operation: Real) -> Fused | None:
     return None
 
 
-def needed_when_fused(
-    results: Sequence[Scalar], operations: list[Real], given: Container[Real]
-) -> list[Real]:
-    """As `tracer.needed_for`, without the products that are only ever fused."""
-    needed = set(results)
-    for operation in reversed(operations):
-        if operation in needed and operation not in given:
-            needed.update((fused(operation) or operation).operands)
-    return [operation for operation in operations if operation in needed]
+def operands_when_fused(operation: Real) -> tuple[Scalar, ...]:
+    """A fused addition takes the factors of its product, which then need not be formed."""
+    return (fused(operation) or operation).operands

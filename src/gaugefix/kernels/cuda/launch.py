@@ -62,7 +62,10 @@ class Grid:
 
 
 class KernelLaunch(Queueing):
-    """One kernel with its arguments. It is tuned on its second sweep, as most make only one."""
+    """One kernel with its arguments.
+
+    Most kernels pass over their sites only once, so tuning waits until a second pass begins.
+    """
 
     def __init__(
         self, backend: "CudaBackend", code: Code, sites: Sites, fields: Sequence[Field[Any]]
@@ -89,7 +92,7 @@ class KernelLaunch(Queueing):
         self._parts_of_a_sum = self.sums.shape[1]
 
     def in_parts(self, sums: Any) -> Any:
-        """A view of its sums, here or on the host, as `[slice, part, sum, word]`."""
+        """Its sums, on the GPU or the host, as `[slice, part, sum, word]`. The parts add up."""
         parts = self._parts_of_a_sum
         return sums.reshape(len(sums), parts, sums.shape[1] // parts, WORDS)
 
@@ -116,10 +119,10 @@ class KernelLaunch(Queueing):
         return sums
 
     def launch(self, mask: Array | None, sites: int) -> None:
-        """Queue it on the slices that a mask on the GPU names, which have about so many sites."""
-        starts_again = self._swept <= self.site_count < self._swept + sites
+        """Queue it on the slices that `mask` selects. `sites` estimates how many those hold."""
+        second_pass_begins = self._swept <= self.site_count < self._swept + sites
         self._swept += sites
-        if starts_again and (winner := self._backend.tuner.choose(self)) != DEFAULT:
+        if second_pass_begins and (winner := self._backend.tuner.choose(self)) != DEFAULT:
             self._grid = self.grid(winner)
         self._grid.queue(mask)
         if self.sums.size:

@@ -39,7 +39,7 @@ def parameters_of(field: Field[Any], number: int, written: Sequence[Field[Any]])
 
 
 def arguments_of(field: Field[Any], table: Callable[[Array], Array]) -> list[object]:
-    """To match `parameters_of`. `table` puts a host array on the device."""
+    """The values of a field's `parameters_of`. `table` puts a host array on the device."""
     if isinstance(field, PickedField):
         return [field.data, table(field.offsets)]
     if isinstance(field, LineField):
@@ -74,7 +74,7 @@ class Memory:
             if (access, k) not in self._vectors:
                 self._vectors[access, k] = self.define(vector, f"((const {vector}*){pointer})[{k}]")
             value = f"{self._vectors[access, k]}.{'xyzw'[part]}"
-        return f"widened({value})" if field.data.itemsize == 2 else value
+        return f"from_bfloat16({value})" if field.data.itemsize == 2 else value
 
     def store(self, access: Access, index: str, values: Sequence[str]) -> None:
         field, pointer = access.field, self._pointer(access, index)
@@ -85,7 +85,7 @@ class Memory:
                 self._lines.append(f"(({vector}*){pointer})[{k}] = make_{vector}({parts});")
             return
         for component, value in enumerate(values):
-            stored = f"shortened({value})" if field.data.itemsize == 2 else value
+            stored = f"to_bfloat16({value})" if field.data.itemsize == 2 else value
             self._lines.append(f"{pointer}[{component * self._step(field)}] = {stored};")
 
     def _step(self, field: Field[Any]) -> int:

@@ -26,7 +26,7 @@ class Tuner:
         self._remembered = winners.recall(backend.name)
 
     def share(self, gather_all: Callable[[Any], list[Any]]) -> None:
-        """Ranks with the same kind of GPU remember alike, however their files differ."""
+        """Pool the remembered winners of ranks with the same kind of GPU. The lowest rank wins."""
         for name, winners_there in reversed(gather_all((self._backend.name, self._remembered))):
             if name == self._backend.name:
                 self._remembered = self._remembered | winners_there
@@ -54,7 +54,7 @@ class Tuner:
     def _decide(
         self, case: str, sites: int, names: Collection[str], fastest: Callable[[], str | None]
     ) -> str | None:
-        """None if the case is too small to time, or there is no room to."""
+        """One of `names`; or None if the case is too small to time, or the trials lack memory."""
         meter = self._backend.meter
         choice: str | None
         if case in meter.pinned:
