@@ -185,8 +185,3 @@ def gpt_links_of(links, grid=None):
     for lattice, u in zip(lattices, links, strict=True):
         lattice[:] = np.ascontiguousarray(u[box]).reshape(-1, *links.shape[-2:])
     return lattices
-
-
-def foreign(array):
-    """Another library's array, which offers only DLPack."""
-    return SimpleNamespace(__dlpack__=array.__dlpack__, __dlpack_device__=array.__dlpack_device__)
