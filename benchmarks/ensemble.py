@@ -2,36 +2,17 @@
 
     python benchmarks/ensemble.py --work DIR
 
-The whole command should take at most 1.5 times the sum of the report's `seconds.fix`. Fields are
-generated into DIR, and kept there for the next run. A first run, not shown, compiles the kernels.
+The whole command's time is set against the sum of the report's `seconds.fix`. Fields are generated
+into DIR, and kept there for the next run. A first run, not shown, compiles the kernels.
 """
 
 import argparse
-import json
 import shutil
-import subprocess
-import sys
-import time
 from pathlib import Path
 
-# The command, followed by this rank's peak resident size in kB.
-REPORTING = """
-import atexit, os, resource
-from gaugefix.cli import main
-atexit.register(lambda: os.write(2, b"peak %d\\n" % resource.getrusage(0).ru_maxrss))
-main()
-"""
+from command import MPIEXEC, measured
+
 STEPS = ("fix", "read", "write", "compile")
-
-
-def gaugefix(*arguments, launcher=()):
-    """The JSON report, the seconds of the whole command, and the largest rank's peak in MB."""
-    words = [*launcher, sys.executable, "-c", REPORTING, *arguments, "--json"]
-    began = time.perf_counter()
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, check=True)
-    seconds = time.perf_counter() - began
-    peak = max(int(line.split()[1]) for line in done.stderr.splitlines() if line.startswith("peak"))
-    return json.loads(done.stdout), seconds, peak / 1000
 
 
 def generate(options):
@@ -41,7 +22,7 @@ def generate(options):
     for seed, path in enumerate(paths):
         if not path.exists():
             size = ["--extents", options.extents, "--sweeps", options.sweeps]
-            gaugefix("generate", path, *size, "--seed", seed)
+            measured("generate", path, *size, "--seed", seed)
     return paths
 
 
@@ -49,9 +30,10 @@ def fix(options, gauge, inputs, afresh=True):
     folder = options.work / "fixed"
     if afresh:
         shutil.rmtree(folder, ignore_errors=True)
-    launcher = [options.mpiexec, "-n", options.ranks] if options.ranks > 1 else []
     command = [gauge, *inputs, "--output-dir", folder, "--groups", options.groups]
-    return gaugefix(*command, "--device", options.device, launcher=launcher)
+    return measured(
+        *command, "--device", options.device, ranks=options.ranks, mpiexec=options.mpiexec
+    )
 
 
 def main():
@@ -64,7 +46,7 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--ranks", type=int, default=1)
     parser.add_argument("--groups", type=int, default=1)
-    parser.add_argument("--mpiexec", default=Path(sys.executable).with_name("mpiexec"))
+    parser.add_argument("--mpiexec", default=MPIEXEC)
     options = parser.parse_args()
 
     inputs = generate(options)
@@ -82,7 +64,7 @@ def main():
                 for step in STEPS
             ]
             figures = [f"{value:.2f}" for value in (seconds, *sums, seconds / sums[0])]
-            print(f"| {gauge} | {count} | {' | '.join(figures)} | {peak:.0f} | {again:.2f} |")
+            print(f"| {gauge} | {count} | {' | '.join(figures)} | {peak / 1e6:.0f} | {again:.2f} |")
 
 
 if __name__ == "__main__":

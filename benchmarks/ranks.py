@@ -4,29 +4,17 @@ python benchmarks/ranks.py FIELD --work DIR
 """
 
 import argparse
-import json
 import statistics
-import subprocess
-import sys
 from pathlib import Path
 
-# The command, followed by this rank's peak resident size in kB.
-REPORTING = """
-import atexit, os, resource
-from gaugefix.cli import main
-atexit.register(lambda: os.write(2, b"peak %d\\n" % resource.getrusage(0).ru_maxrss))
-main()
-"""
+from command import MPIEXEC, measured
 
 
 def fix(options, gauge, ranks, threads):
-    launcher = [options.mpiexec, "-n", ranks] if ranks > 1 else []
-    command = [gauge, options.field, "-o", options.work / "fixed", "--overwrite", "--json"]
-    words = [*launcher, sys.executable, "-c", REPORTING, *command, "--threads", threads]
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, check=True)
-    report = json.loads(done.stdout)
-    peak = max(int(line.split()[1]) for line in done.stderr.splitlines() if line.startswith("peak"))
-    return report["seconds"]["fix"], report["iterations"], peak / 1000
+    """The seconds of the fixing, its iterations, and the largest rank's peak in MB."""
+    command = [gauge, options.field, "-o", options.work / "fixed", "--overwrite"]
+    report, _, peak = measured(*command, "--threads", threads, ranks=ranks, mpiexec=options.mpiexec)
+    return report["seconds"]["fix"], report["iterations"], peak / 1e6
 
 
 def main():
@@ -34,7 +22,7 @@ def main():
     parser.add_argument("field", type=Path)
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--mpiexec", default=Path(sys.executable).with_name("mpiexec"))
+    parser.add_argument("--mpiexec", default=MPIEXEC)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
 

@@ -6,30 +6,10 @@ Fields are generated at β = 6.0, and kept in DIR for the next run.
 """
 
 import argparse
-import json
 import math
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 
-GAUGEFIX = [sys.executable, "-m", "gaugefix"]
-
-
-def measured(*arguments):
-    """Run the command; return its report, its wall time and its peak resident bytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [*GAUGEFIX, *map(str, arguments), "--json"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    )
-    report = json.load(process.stdout)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(report["error"])
-    return report, time.perf_counter() - started, usage.ru_maxrss * 1024
+from command import measured
 
 
 def main():
@@ -37,8 +17,10 @@ def main():
     parser.add_argument("extents", nargs="+")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--gauge", default="landau")
+    parser.add_argument("--low-memory", action="store_true", help="pass that flag to the command")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
+    flags = ["--overwrite", *["--low-memory"] * options.low_memory]
 
     print(
         "lattice       iterations  fix s  whole s  ns/site/iteration  peak MB  bytes/site  info s"
@@ -49,7 +31,7 @@ def main():
             measured("generate", field, "--extents", extents)
         sites = math.prod(map(int, extents.split(".")))
         for _ in range(2):  # the first run compiles
-            report, whole, peak = measured(options.gauge, field, "-o", fixed, "--overwrite")
+            report, whole, peak = measured(options.gauge, field, "-o", fixed, *flags)
             _, info, _ = measured("info", field)
         seconds, iterations = report["seconds"]["fix"], report["iterations"]
         print(

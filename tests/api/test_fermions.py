@@ -1,7 +1,5 @@
 """Propagators under a gauge transformation, and the group that transformations form."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,6 +8,7 @@ import gaugefix as gf
 from gaugefix.observables import fermions
 
 import reference
+from peaks import peak_of
 
 SITES, SOURCE = (5, 2, 4, 3), (2, 3, 0, 4)
 
@@ -90,11 +89,7 @@ def test_slabs_join_up(g, rng, monkeypatch):
 def test_little_memory_is_needed_beyond_the_result(rng, order):
     g = gf.Transform(reference.random_su3((32, 4, 4, 8), rng))
     s = np.ones((32, 4, 4, 8, 4, 4, 3, 3), np.complex64, order)
-    g.rotate_propagator(s, (0, 0, 0, 0))  # which compiles
-    tracemalloc.start()
-    g.rotate_propagator(s, (0, 0, 0, 0))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_of(lambda: g.rotate_propagator(s, (0, 0, 0, 0)))
     assert s.nbytes < peak < 1.3 * s.nbytes
 
 

@@ -71,7 +71,7 @@ def test_a_notebook_gets_one_output_that_is_updated(name, monkeypatch, capsys):
 def test_a_result_shows_its_evidence(result):
     title, rows = cells(result)
     assert title == "SU(3) field on 4×4×4×8, in Landau gauge"
-    assert float(dict(rows)["θ"]) == pytest.approx(reference.theta(result.links.array), rel=1e-3)
+    assert_allclose(float(dict(rows)["θ"]), reference.theta(result.links.array), rtol=1e-3)
     assert dict(rows)["converged"].startswith("yes")
     unfinished = gf.fix(LINKS, "landau", tolerance=0, max_iterations=2)
     assert dict(cells(unfinished)[1])["converged"].startswith("no")

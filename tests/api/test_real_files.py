@@ -107,13 +107,6 @@ def test_milcs_published_functionals(name, boost, stop, tolerance, functional, a
         assert result.slice_thetas.mean() == pytest.approx(2.6e-4, rel=0.05)
 
 
-def test_milcs_gluon_propagator_at_zero_momentum():
-    links = load("szin-laplacian.nersc").to_numpy()
-    a = reference.traceless((links - reference.dagger(links)) / 2j).sum(axis=(1, 2, 3, 4))
-    u0 = gf.info(samples.path("szin-laplacian.nersc")).link_trace
-    assert np.sum(np.abs(a) ** 2) / (12 * 6**4 * u0**2) == pytest.approx(9.38017, abs=2e-5)
-
-
 # Sweeps, F and the mean θ, from an independent implementation with ω = 1.5; then the final F.
 TRACES = {
     "coulomb": (

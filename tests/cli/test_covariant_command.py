@@ -46,6 +46,9 @@ def test_files_without_a_record_are_measured_with_their_saved_lambdas(run, refus
             assert [x[key] for x in found["points"]] == [x[key] for x in expected]
         refused(f"measure {quantity} bare/in --gauge covariant", 1, "bare/in: ", "--lambda")
 
+    run(f"{line} both --format npy --save-lambda both")
+    assert not run("measure gluon --lambda both", *sorted(Path("both").glob("[!.]*"))).err
+
     along = "measure gluon bare/in --lambda sources/in.lambda.npy --polarisation longitudinal"
     assert "tree level xi g0^2/p^2" in run(f"{along} -o along.json --plot along.svg").out
     assert gf.Propagator.load("along.json").gauge == "covariant"

@@ -107,14 +107,18 @@ def test_a_report_that_cannot_be_written_is_a_failure(spawn, unbuffered):
     assert (process.returncode, err) == (1, "gaugefix: error: standard output: File too large\n")
 
 
-@pytest.mark.parametrize(("line", "status"), [("verify größe", 3), ("landau --help", 0)])
-def test_an_ascii_locale_gets_ascii(spawn, line, status):
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [("verify größe", 3, "theta is"), ("covariant --help", 0, "div A = Lambda")],
+)
+def test_an_ascii_locale_gets_ascii(spawn, line, status, words):
     os.rename("in", "größe")
     process = spawn(line, env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
     text = "".join(process.communicate(timeout=60))
     assert process.returncode == status
     assert text.isascii()
-    assert "theta is" in text or "until theta" in text
+    assert words in text
+    assert "\\u" not in text
 
 
 def test_info_does_not_wait_for_rich(spawn):
@@ -153,9 +157,9 @@ def test_a_terminal_gets_a_bar_and_no_log(spawn):
 
 
 def test_the_bar_follows_log_theta_and_never_goes_back():
-    journey = Completion(settings_for("lbfgs", tolerance=1e-10))
+    completion = Completion(settings_for("lbfgs", tolerance=1e-10))
     steps = [gaugefix.Step(0, 0.5, theta, theta, 0.1) for theta in (1, 1e-5, 1e-3, 1e-9, 0)]
-    assert [journey.fraction(step) for step in steps] == pytest.approx([0, 0.5, 0.5, 0.9, 1])
+    assert [completion.fraction(step) for step in steps] == pytest.approx([0, 0.5, 0.5, 0.9, 1])
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")

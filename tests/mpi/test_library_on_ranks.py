@@ -37,7 +37,7 @@ def test_loading_fixing_saving_and_verifying(tmp_path):
     first, second = ranks.run(2, whole_workflow, tmp_path)
     assert first == second
     after, g = gf.load(tmp_path / "fixed").to_numpy(), gf.load_transform(tmp_path / "g").to_numpy()
-    assert first[0].landau_theta == pytest.approx(reference.theta(after), rel=1e-6)
+    assert first[0].landau_theta == pytest.approx(reference.theta(after), rel=1e-6, abs=0)
     assert reference.theta(after) < 1e-14 < reference.theta(before)
     assert_allclose(after, reference.rotate(before, g), rtol=0, atol=1e-12)
 

@@ -79,7 +79,7 @@ def test_anisotropy_weights_the_time_direction(links, method):
 
     weighted = result.links.to_numpy() * np.reshape([1, 1, 1, 4], (4, 1, 1, 1, 1, 1, 1))
     assert reference.theta(weighted) < 1e-14 < 1e-3 < reference.theta(result.links.array)
-    assert result.theta == pytest.approx(reference.theta(weighted), rel=1e-5)
+    assert result.theta == pytest.approx(reference.theta(weighted), rel=1e-5, abs=0)
     assert result.functional == pytest.approx(reference.functional(weighted) * 4 / 7, abs=1e-14)
     assert gf.verify(result.links).ok
     assert gf.verify(result.links.array, anisotropy=2.0).ok

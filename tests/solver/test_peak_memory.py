@@ -60,7 +60,7 @@ def test_a_task_asks_for_a_little_more_than_its_peak(colours, extents, gauge, op
     assert 0.75 * asked < peak_bytes(links, gauge, **options) <= asked
 
 
-def test_a_plan_has_room_to_save_a_checkpoint_beside_its_largest_stage(tmp_path, monkeypatch):
+def test_a_task_has_room_to_save_a_checkpoint_beside_its_largest_stage(tmp_path, monkeypatch):
     saved = []  # the writer is left out, since its buffers do not grow with the lattice
     monkeypatch.setattr(checkpoint, "write", lambda *arguments, **_: saved.append(arguments[0]))
     links, options = field(3, FOUR), {"precision": "double", **BRIEFLY}
@@ -85,7 +85,7 @@ def test_fixing_in_place_takes_under_600_bytes_a_site(gauge):
     assert 0.75 * asked < peak_in_place(links, gauge) <= asked < 600 * links.lattice.volume
 
 
-def test_a_plan_has_room_for_multigrid():
+def test_a_task_has_room_for_multigrid():
     links, options = field(3, FOUR), {"preconditioner": "multigrid", **BRIEFLY}
     asked = asked_for(links, "landau", out=links, **options)
     assert 0.85 * asked < peak_in_place(links, "landau", **options) <= asked

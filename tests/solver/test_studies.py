@@ -28,7 +28,7 @@ def test_snapshots_hold_g_as_each_theta_is_first_reached(links, gauge):
         rotated = reference.rotate(links, snapshot.transform.array)
         theta = reference.worst_theta(rotated, gauge)
         assert snapshot.level / 30 < theta <= snapshot.level
-        assert snapshot.theta == pytest.approx(theta, rel=1e-6)
+        assert snapshot.theta == pytest.approx(theta, rel=1e-6, abs=0)
         if gauge == "landau":
             first = next(step for step in plain.history if step.theta <= snapshot.level)
             assert abs(snapshot.iteration - first.iteration) <= 1

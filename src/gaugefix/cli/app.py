@@ -75,7 +75,10 @@ def _asks_for_help_or_version(arguments: Sequence[str]) -> bool:
 
 
 def _is_a_flag(arguments: Sequence[str], word: str) -> bool:
-    """The command's own flags come first, since a job that ran out of memory can import nothing."""
+    """Whether any command has this flag.
+
+    The running command's are tried first, since a job that ran out of memory cannot import Typer.
+    """
     if arguments and arguments[0] in NAMES and word in flags_of(command_named(arguments[0])):
         return True
     from gaugefix.cli import typer_app

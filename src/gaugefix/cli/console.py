@@ -16,7 +16,9 @@ from typing import Any, NoReturn, TextIO
 
 JSON_VERSION = 1
 
-_ASCII = {"θ": "theta", "β": "beta", "ω": "omega", "α": "alpha", "Δ": "d", "†": "^dagger"}
+# For a locale without these symbols.
+_ASCII = {"θ": "theta", "β": "beta", "ω": "omega", "α": "alpha", "Δ": "Delta", "†": "^dagger"}
+_ASCII |= {"Λ": "Lambda", "ξ": "xi", "π": "pi", "µ": "u", "²": "^2", "³": "^3", "±": "+-"}
 _ASCII |= {"×": "x", "−": "-", "–": "-", "≤": "<=", "≠": "!=", "…": "~"}
 _OPTION = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@']")

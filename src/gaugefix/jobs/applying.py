@@ -10,13 +10,13 @@ from gaugefix.api.loading import field_from, transform_from
 from gaugefix.api.transform import matrices_for
 from gaugefix.conditions.condition import Condition
 from gaugefix.conditions.measurement import Measurement
-from gaugefix.errors import InputError, PrecisionWarning, SettingsError, warn
+from gaugefix.errors import InputError, PrecisionWarning, warn
 from gaugefix.groups.su import SU
 from gaugefix.io import loading
 from gaugefix.io.saving import Destination, warn_if_named_npy, write_links
 from gaugefix.jobs.boundaries import declare_antiperiodic, require_axes
 from gaugefix.jobs.machine import Machine
-from gaugefix.jobs.paths import Files, same_file
+from gaugefix.jobs.paths import Files, refuse_to_replace
 from gaugefix.kernels.arrays import on_host
 from gaugefix.lattice.backends import require_room
 from gaugefix.lattice.flips import Flips
@@ -80,11 +80,7 @@ def apply_file(
     """Write g U g†, with any centre flips of g's, to `files.output`. Collective."""
     comm, worker = machine.comm, machine.worker
     with comm.together():
-        for name, path in (("the input", files.input), ("g", transform)):
-            if same_file(path, files.output):
-                raise SettingsError(
-                    f"{files.output}: {name} and `output` are the same file; choose another name"
-                )
+        refuse_to_replace(files.output, {"the input": files.input, "g": transform})
     stored = loading.describe(files.input, files.extents, "links", comm)
     lattice = loading.lattice_of(stored, comm, machine.ranks)
     stored_g = loading.describe_transform(transform, lattice)

@@ -6,11 +6,10 @@ from pathlib import Path
 from gaugefix import formats
 from gaugefix.api.loading import field_from
 from gaugefix.comm.communicator import SERIAL, Communicator
-from gaugefix.errors import SettingsError
 from gaugefix.io import loading
 from gaugefix.io.saving import Destination, warn_if_named_npy, write_links
 from gaugefix.jobs.boundaries import declare_antiperiodic, require_axes
-from gaugefix.jobs.paths import same_file
+from gaugefix.jobs.paths import refuse_to_replace
 from gaugefix.lattice.backends import backend_for
 
 
@@ -31,8 +30,7 @@ def convert_file(
 ) -> tuple[formats.Description, str, Destination]:
     """Return the input's description, the state of its checksum, and the form of the output."""
     with comm.together():
-        if same_file(input, output):
-            raise SettingsError(f"{output}: IN and OUT are the same file; choose another name")
+        refuse_to_replace(output, {"the input": input})
     backend, stored = backend_for(comm, threads), loading.describe(input, extents, "links", comm)
     lattice = loading.lattice_of(stored, comm, ranks)
     with loading.naming(input):

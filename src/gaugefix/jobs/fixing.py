@@ -65,7 +65,7 @@ class Job:
 
     @staticmethod
     def of(files: Files, task: Task, comm: Communicator = SERIAL) -> "Job":
-        """Read the input's headers. Collective."""
+        """From the input's headers, which decide the group, the output's form and β. Collective."""
         if task.settings.centre_flips:
             _require_room_for_flips(files)
         stored = loading.describe(files.input, files.extents, "links", comm)
@@ -162,7 +162,7 @@ class Job:
         return job
 
     def gains_by_low_memory(self, machine: Machine, ranks: int) -> bool:
-        """A box only a few slices long does not."""
+        """Whether that saves memory. It does not if a rank has only a few time slices."""
         if self.why_not_low_memory:
             return False
         lean = replace(self, files=replace(self.files, low_memory=True))
@@ -178,7 +178,7 @@ class Job:
         return kind.traffic(condition, self.stored.extents)
 
     def with_start_digest(self, machine: Machine) -> "Job":
-        """Collective."""
+        """This job, which then knows any `start` by its content. Collective."""
         if self.files.start is None:
             return self
         lattice = self.lattice(machine)
@@ -322,7 +322,7 @@ class Fixing:
         self._writing += machine.clock() - began
 
     def _write_lambda(self, output: Path, result: Result) -> None:
-        """A .npy file holds it as it would a g. With ξ = 0 it is zero."""
+        """Λ has the shape of a g, and is stored as one in .npy. With ξ = 0 it is zero."""
         g = result.transform
         matrices = (
             np.zeros_like(g.to_numpy()) if result.lambda_ is None else on_host(result.lambda_)

@@ -82,7 +82,11 @@ class Group:
         require_room(self._whole.worker, self._whole.comm, purpose, working, on_host)
 
     def can_write_while_fixing(self, job: Job) -> bool:
-        """That needs memory for both, and one process on the CPU: MPI and GPUs keep to a thread."""
+        """Whether another thread may write the last result while this job is fixed.
+
+        That needs memory for both. It also needs one process on the CPU, since only the main
+        thread may call MPI or a GPU.
+        """
         whole = self._whole
         if whole.comm.size > 1 or whole.worker.device_type != "cpu" or job.low_memory:
             return False
@@ -137,7 +141,7 @@ class Group:
         world.Free()
 
     def results_of_all(self, own: Sequence[Done], announce: Callable[[Done], object]) -> list[Done]:
-        """Those of every group. It announces the other groups'. Collective over all ranks."""
+        """Gather every group's results, and announce the others'. Collective over all ranks."""
         results: list[Done] = []
         mine = self.number, own if self.comm.rank == 0 else []
         for number, theirs in self._whole.comm.gather_all(mine):

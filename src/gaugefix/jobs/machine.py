@@ -49,12 +49,11 @@ class Machine:
         return time.perf_counter() - self.compile_seconds
 
     def read_transform(
-        self, path: Path, lattice: Lattice, unchecked: bool
+        self, path: Path, lattice: Lattice, ignore_checksum: bool
     ) -> loading.Loaded[Array]:
-        """Collective."""
-        return loading.read(
-            loading.describe_transform(path, lattice), lattice, self.host, unchecked
-        )
+        """A g that must fit this lattice. Collective."""
+        stored = loading.describe_transform(path, lattice)
+        return loading.read(stored, lattice, self.host, ignore_checksum)
 
     def keep_choices(self) -> None:
         """Reuse the variants and algorithms chosen so far for the next field, without tuning."""

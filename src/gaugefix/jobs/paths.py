@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -12,6 +12,8 @@ import numpy as np
 from gaugefix.errors import InputError, SettingsError
 from gaugefix.io.checkpointing import DEFAULT_SECONDS, checkpoint_name
 
+ENDING_OF_A_LAMBDA = ".lambda.npy"
+# Of any file that a fixing may write beside its output: a Gribov copy, Λ or a snapshot.
 ENDING_OF_AN_EXTRA = r"\.(copy[0-9]+|lambda\.npy|(?:theta|change)[0-9.]+e[-+][0-9]+)"
 
 
@@ -110,7 +112,7 @@ def key_of(path: Path) -> str:
 
 def lambda_in(folder: Path, field: Path) -> Path:
     """The file of a field's Λ, in a folder that has those of an ensemble."""
-    return folder / f"{field.name}.lambda.npy"
+    return folder / (field.name + ENDING_OF_A_LAMBDA)
 
 
 def lambda_files(given: Path, fields: Sequence[Path]) -> list[Path]:
@@ -177,6 +179,15 @@ def refuse_collisions(members: Sequence[Files], report: str) -> None:
                     "choose another `output_dir`"
                 )
             owners[output] = files.input
+
+
+def refuse_to_replace(output: Path, inputs: Mapping[str, Path]) -> None:
+    """The `inputs` are given under the words for them."""
+    for name, path in inputs.items():
+        if same_file(path, output):
+            raise SettingsError(
+                f"{output}: {name} and the output are the same file; choose another name"
+            )
 
 
 def same_file(a: Path, b: Path) -> bool:

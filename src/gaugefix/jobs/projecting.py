@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from gaugefix import formats
 from gaugefix.api.loading import field_from
 from gaugefix.api.projection import Projection, ProjectionTask
-from gaugefix.errors import SettingsError, warn
+from gaugefix.errors import warn
 from gaugefix.groups.su import SU
 from gaugefix.io import loading
 from gaugefix.io.saving import Destination, warn_if_named_npy, write_links
 from gaugefix.jobs.boundaries import declare_antiperiodic, require_axes
 from gaugefix.jobs.machine import Machine
-from gaugefix.jobs.paths import Files, same_file
+from gaugefix.jobs.paths import Files, refuse_to_replace
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,7 @@ def project_file(
     """Write the projected field, or its remainder, to `files.output`. Collective."""
     comm, host = machine.comm, machine.host
     with comm.together():
-        if same_file(files.input, files.output):
-            raise SettingsError(
-                f"{files.output}: the input and `output` are the same file; choose another name"
-            )
+        refuse_to_replace(files.output, {"the input": files.input})
     stored = loading.describe(files.input, files.extents, "links", comm)
     lattice = loading.lattice_of(stored, comm, machine.ranks)
     with loading.naming(files.input):

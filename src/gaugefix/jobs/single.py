@@ -42,10 +42,8 @@ def fix_file(
             fixing.write()
             began = machine.clock()
             if with_receipt:
-                input, facts = (
-                    fingerprint(files.input, comm, machine.host.threads),
-                    facts_of(fixing),
-                )
+                input = fingerprint(files.input, comm, machine.host.threads)
+                facts = facts_of(fixing)
                 status = publish(status, staged, facts, input, fixing.links, receipt, machine)
             else:
                 comm.barrier()

@@ -23,10 +23,11 @@ def verify_file(
     machine: Machine,
     original: Path | None,
     transform: Path | None,
+    *,
     extents: Sequence[int] | None,
     antiperiodic: str | None,
     ignore_checksum: bool,
-    lambda_: Path | None = None,
+    lambda_: Path | None,
     **checks: Any,
 ) -> tuple[Verification, dict[Path, str]]:
     """Return the verdict, and the state of each file's checksum. `checks` are those of `verify`."""

@@ -73,13 +73,9 @@ class RotatedSlabs(StreamedLinks):
 
 def mismatch(layout: Layout, links: Array, g: Array, other: Array, flips: Flips = ()) -> Extreme:
     """The largest entry of g U g† − `other`. Collective."""
-    out, rotated = (
-        layout.backend.zeros((len(links), *layout.lattice.local_shape), np.float64),
-        _rotated(layout, links, g, flips),
-    )
-    layout.bind(
-        mismatch_at, rotated, len(links), layout.natural(other), layout.natural(out, REALS)
-    )()
+    out = layout.backend.zeros((len(links), *layout.lattice.local_shape), np.float64)
+    rotated, sizes = _rotated(layout, links, g, flips), layout.natural(out, REALS)
+    layout.bind(mismatch_at, rotated, len(links), layout.natural(other), sizes)()
     return largest(layout.lattice, out)
 
 

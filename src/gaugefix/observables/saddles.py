@@ -26,7 +26,7 @@ _RESIDUAL = 1e-2  # against the lowest p̂², which is enough to tell the eigenv
 _STEPS = (0.3, -0.3, 0.03, -0.03, 0.003, -0.003)  # root mean squares over the sites
 _LARGEST_STEP = 0.8  # on any one site
 _THETA_OF_ROUNDING = 1e-12  # of links in single precision
-_NOISE = 0.02
+_NOISE = 0.02  # added to a step off a saddle point
 
 
 def _rotation(step: Algebra) -> Matrix:

@@ -22,9 +22,9 @@ from gaugefix.lattice.layout import Layout
 from gaugefix.lattice.links import Boundary
 from gaugefix.lattice.streaming import AnyLinks, sample_of, slabs_of
 
-LIMIT = 1e-4
-_NEARLY_UNITARY = 0.1
-_SAMPLED = 32
+LIMIT = 1e-4  # how far from SU(N) a matrix may be
+_NEARLY_UNITARY = 0.1  # and how far from −1 times SU(N), to count towards an antiperiodic boundary
+_SAMPLED = 32  # links, from which an anisotropy is read
 
 W = TypeVar("W", bound=Extreme | None, covariant=True)
 
@@ -123,7 +123,7 @@ def _screened(layout: Layout, array: AnyLinks, limit: float) -> Floats:
 
 
 def _each_index(layout: Layout, array: AnyLinks) -> list[Field[Matrix]]:
-    """One short kernel then serves all directions."""
+    """A field for each direction, so that one short kernel serves them all."""
     whole = layout.natural(array)
     return [replace(whole, data=whole.data[k : k + 1], halo=None) for k in range(len(array))]
 

@@ -73,6 +73,7 @@ def command_for(gauge: type[Condition]) -> Callable[..., None]:
 
 
 def _serves(option: str, gauge: type[Condition]) -> bool:
+    """Whether this option is of any use in this gauge."""
     if owners := owners_of(option):
         return gauge in owners
     if methods := [method for method in METHODS.values() if option in method.defaults]:

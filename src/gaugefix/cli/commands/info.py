@@ -12,7 +12,7 @@ from gaugefix.cli import console, launch, options, wording
 from gaugefix.cli.failures import BAD_INPUT, Failure, concerning, explain
 from gaugefix.errors import HeaderWarning, InputError, OrderWarning, ResourceError
 from gaugefix.io.loading import naming
-from gaugefix.jobs.resuming import report
+from gaugefix.jobs.resuming.report import without_reports
 from gaugefix.lattice.geometry import axis_names, dotted
 from gaugefix.observables.survey import LIMIT
 
@@ -55,9 +55,7 @@ def info(
         time_axis=time_axis,
         threads=threads,
     )
-    # A wildcard over an output folder matches its report too.
-    if not (fields := [file for file in files if file.name != report.NAME]):
-        raise InputError(f"{files[0]}: this is an ensemble's report; give the fields beside it")
+    fields = without_reports(files)
     if len(files) == 1:
         _report_one(files[0], describe, check)
     else:

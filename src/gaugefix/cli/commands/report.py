@@ -57,7 +57,7 @@ def report(
     entries, damaged = read_report(path)
     for number in damaged:
         console.warn(f"{path}: line {number} is damaged, and is left out")
-    rows = sorted(map(_standing, entries.values()), key=_natural_order)
+    rows = sorted(map(_facts_of_the_output, entries.values()), key=_natural_order)
     for row in rows:
         if "later_error" in row:
             console.warn(f"{row.get('name')}: stands, but a later run failed: {row['later_error']}")
@@ -66,8 +66,8 @@ def report(
     console.report({"report": path, "files": rows}, _as_csv(rows) if csv else _as_table(rows))
 
 
-def _standing(entry: Entry) -> Facts:
-    """The facts of the output that is there, which a failure to replace it does not change."""
+def _facts_of_the_output(entry: Entry) -> Facts:
+    """Those of the output that is there, with the error of any later failure to replace it."""
     if entry.earlier is None:
         return entry.facts
     return {**entry.earlier.facts, "later_error": entry.facts.get("error")}

@@ -10,9 +10,9 @@ import numpy as np
 
 from gaugefix import formats
 from gaugefix.conditions.covariant import SAME_BETA
-from gaugefix.errors import FieldError, InputError, SettingsError, warn
-from gaugefix.jobs.paths import ENDING_OF_AN_EXTRA, place_of
-from gaugefix.jobs.resuming import report
+from gaugefix.errors import FieldError, SettingsError, warn
+from gaugefix.jobs.paths import ENDING_OF_A_LAMBDA, ENDING_OF_AN_EXTRA, place_of
+from gaugefix.jobs.resuming.report import without_reports
 from gaugefix.kernels.backend import Floats
 from gaugefix.lattice.geometry import dotted
 from gaugefix.observables.fixed_field import FixedField
@@ -25,8 +25,8 @@ _ROUNDING = 1e-6  # of a mean plaquette, in 32 bits
 def fields_among(paths: Sequence[Path], pooled: bool) -> list[Path]:
     """Leave out what a wildcard over an output folder matches beside the fixed fields.
 
-    That is the report, and the snapshots of a field that is given too. If the results are to be
-    `pooled`, so are its Gribov copies.
+    That is the report, and the snapshots and Λ of a field that is given too. If the results are to
+    be `pooled`, so are its Gribov copies.
     """
     seen: dict[object, Path] = {}
     for path in paths:
@@ -40,18 +40,16 @@ def fields_among(paths: Sequence[Path], pooled: bool) -> list[Path]:
             return False
         return pooled or not match[2].startswith("copy")
 
-    if extras := list(filter(belongs_to_another, paths)):
-        more = f" and {len(extras) - 1} more" if len(extras) > 1 else ""
+    extras = list(filter(belongs_to_another, paths))
+    if further := [path for path in extras if not path.name.endswith(ENDING_OF_A_LAMBDA)]:
+        more = f" and {len(further) - 1} more" if len(further) > 1 else ""
         warn(
-            f"left out {extras[0]}{more}: the Gribov copies and snapshots of a field are not "
+            f"left out {further[0]}{more}: the Gribov copies and snapshots of a field are not "
             "further fields",
             UserWarning,
         )
     left_out = set(extras)
-    fields = [path for path in paths if path not in left_out and path.name != report.NAME]
-    if not fields:
-        raise InputError(f"{paths[0]}: this is an ensemble's report; give the fields beside it")
-    return fields
+    return without_reports([path for path in paths if path not in left_out])
 
 
 def require_same_shape(stored: formats.Description, first: formats.Description) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gaugefix.errors import FormatError
+from gaugefix.errors import FormatError, InputError
 from gaugefix.formats.ownership import taking_turns
 from gaugefix.formats.staging import naming_errors, remove_leftovers, staged
 from gaugefix.jobs.paths import Files
@@ -117,6 +117,13 @@ def _outranks(listed: Entry | None, new: Entry, files: Files) -> bool:
     if theirs is None or (ours and ours.same_content(theirs)):
         return False
     return theirs.found_at(files.output) is not None
+
+
+def without_reports(paths: Sequence[Path]) -> list[Path]:
+    """A wildcard over an output folder matches its report too. Some other file must remain."""
+    if not (others := [path for path in paths if path.name != NAME]):
+        raise InputError(f"{paths[0]}: this is an ensemble's report; give the fields beside it")
+    return others
 
 
 def read_report(path: Path) -> tuple[dict[str, Entry], list[int]]:

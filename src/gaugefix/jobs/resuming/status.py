@@ -25,10 +25,13 @@ class ConflictError(InputError):
 class Status:
     """The state of one input's outputs, before or after its job. `entry` is the report's for it.
 
-    `skipped` says that another run has finished the job, which can only be so if it `resumes`.
-    The outputs are `doubtful` if their line may be a damaged one. A job `replaces` them with
-    `overwrite`, or if they are only a part of its own. `stamps` are theirs when they were checked.
-    `error` is why there is no `job`.
+    Attributes:
+        stamps: Those of the outputs that were there when they were checked.
+        resumes: Whether an earlier run's outputs may stand for this job's.
+        skipped: Another run has finished the job.
+        doubtful: The outputs are not in the report, but it has a damaged line that may be theirs.
+        replaces: The job may replace them, since `overwrite` allows it or a kill left only some.
+        error: Why there is no `job`.
     """
 
     files: Files
@@ -60,6 +63,7 @@ class Status:
         return status_of(self.job, report, self.resumes)
 
     def warn_of_released_format(self) -> None:
+        """Version 0.1 wrote g as SciDAC even under a name that ends in .npy."""
         files, older = self.files, self.origin
         released = older is not None and "transform_format" not in older.job
         if self.skipped and released and files.transform_format == "npy":
@@ -129,7 +133,7 @@ def _finished(older: Provenance, job: Job, present: Mapping[str, Path]) -> Prove
 
 
 def _differences(older: Provenance, job: Job) -> list[str]:
-    """The format of g counts only if g is written.
+    """The options in which this job differs from the `older`. g's format counts if g is written.
 
     Version 0.1 wrote SciDAC for a command that now writes .npy, and such a job stays finished.
     """
@@ -150,7 +154,7 @@ def _stamps(files: Files) -> dict[str, str]:
 
 
 def _with_start(entry: Entry | None, job: Job) -> Entry | None:
-    """The first release recorded only the name of `start`, so names are compared."""
+    """The entry, with the digest of `start` that version 0.1 left out if the names agree."""
     if entry is None or entry.provenance is None or "start" in entry.provenance.job:
         return entry
     name = entry.facts.get("settings", {}).get("start")

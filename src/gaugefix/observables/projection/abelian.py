@@ -1,4 +1,4 @@
-"""Abelian projection, and its monopoles, counted as DeGrand and Toussaint do."""
+"""Abelian projection, and its monopoles (DeGrand and Toussaint, Phys. Rev. D 22 (1980) 2478)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -46,11 +46,9 @@ class AbelianProjector(Projector):
         layout.bind(dirac_strings_at, phases, self.dimensions, strings)()
         launch = layout.bind(monopoles_at, links, self, strings, layout.natural(charges, colours))
         found = Defects.counted_by(launch, layout, charges)
-        return (
-            found
-            if cubes > 1 or found.charges is None
-            else replace(found, charges=found.charges[0])
-        )
+        if cubes == 1 and found.charges is not None:  # three dimensions need no index for mu
+            return replace(found, charges=found.charges[0])
+        return found
 
     @property
     def bytes_per_site(self) -> int:
