@@ -12,7 +12,7 @@ from command import MPIEXEC, measured
 
 def fix(options, gauge, ranks, threads):
     """The seconds of the fixing, its iterations, and the largest rank's peak in MB."""
-    command = [gauge, options.field, "-o", options.work / "fixed", "--overwrite"]
+    command = [gauge, options.field, "-o", options.work / "fixed-on-ranks", "--overwrite"]
     report, _, peak = measured(*command, "--threads", threads, ranks=ranks, mpiexec=options.mpiexec)
     return report["seconds"]["fix"], report["iterations"], peak / 1e6
 

@@ -159,6 +159,15 @@ def test_a_field_that_was_never_fixed_is_not_averaged_in_silence(run, write):
     assert "raw: is far from Landau gauge" in warning
 
 
+def test_files_that_record_different_gauges_are_refused_unless_one_is_named(run, refused, write):
+    write("raw", reference.warm_links((4, 4, 4, 8), seed=9))
+    run("landau in -o a")
+    run("coulomb raw -o b")
+    assert not refused("measure wilson-line a b", 1, "b: is in Coulomb", "a in Landau").out
+    files = run("measure wilson-line a b --gauge landau --json").json["files"]
+    assert_allclose(files[1]["theta"], reference.theta(gf.load("b").array))
+
+
 def test_refusals(run, refused):
     run(f"landau in -o out {SNAPSHOTS}")
     refused("measure wilson-line out --axis w", 2, "--axis must be one of x, y, z, t")

@@ -3,6 +3,7 @@
 import csv
 from pathlib import Path
 
+from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
 import gaugefix as gf
@@ -28,6 +29,14 @@ def test_the_shell_and_python_give_the_same_coupling():
     alpha = in_python("tutorial.md")["alpha"]
     assert len(rows) > 3
     assert_allclose(rows, list(zip(alpha.values, alpha.errors, strict=True)), rtol=1e-5)
+
+
+def test_the_page_on_the_library(capsys):
+    names = in_python("library.md")
+    pyplot.close("all")
+    assert reference.theta(names["tight"].links.array) < 1e-20
+    assert_allclose(names["again"], names["links"], atol=1e-13)
+    assert "after 3" in capsys.readouterr().out
 
 
 def test_the_page_on_propagators():

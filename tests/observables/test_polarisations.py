@@ -1,12 +1,15 @@
 """The parts of the gluon propagator, against projectors on the whole tensor."""
 
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import gaugefix as gf
+from gaugefix.api.measuring import as_fixed, placed
+from gaugefix.observables import gluon, spectra
 
 import plain_propagators as plain
 import reference
@@ -48,6 +51,17 @@ def test_each_part_is_a_projection_of_the_tensor(name, polarisation):
         assert count == len(alike)
         assert_allclose(value, np.mean(sample), rtol=1e-10, atol=1e-16)
     assert found.counts.sum() == 4 ** len(directions) - (polarisation == "longitudinal")
+
+
+def test_parts_that_are_measured_together_share_their_transforms(monkeypatch):
+    links, names = fixed("covariant").links, gluon.POLARISATIONS
+    apart = [gf.gluon_propagator(links, polarisation=name).values for name in names]
+    meant = {"gauge": None, "time_axis": None}
+    field = as_fixed(*placed(links, None, None), spectra.bytes_per_site, meant, None, False)
+    monkeypatch.setattr(spectra, "Plan", plans := mock.Mock(wraps=spectra.Plan))
+    for (_, _, together), alone in zip(gluon.gluon(field, names), apart, strict=True):
+        assert_array_equal(together, alone)
+    assert plans.call_count == 2 * 4  # one for each axis, with and without time apart
 
 
 def test_the_longitudinal_part_is_xi_g0_squared_over_p_squared():
