@@ -32,7 +32,7 @@ def test_the_error_is_of_second_order_in_the_residual(preconditioner):
 def test_a_block_needs_fewer_iterations_than_one_source(monkeypatch):
     options = {"momenta": (1, 0), "max_iterations": 34}
     gf.ghost_propagator(rough()[0], **options)
-    monkeypatch.setattr("gaugefix.linalg.conjugate_gradients._WIDEST", 1)
+    monkeypatch.setattr("gaugefix.linalg.equations._WIDEST", 1)
     with pytest.raises(gf.ConvergenceError, match="did not converge"):
         gf.ghost_propagator(rough()[0], **options)
 

@@ -75,8 +75,8 @@ class RealAxis:
         longest = min(limits.recursion, _LONGEST_FOR_LARGE_PRIMES)
         recursive = _LARGEST_PRIME_SOLVED_BY_CODELETS < prime <= length <= longest
         self.difficulty = prime if recursive else 0
-        self._unrolled = limits.is_short(length)
-        self._rows = rows = length if self._unrolled else limits.rows_for(length)
+        self.is_one_codelet = limits.is_short(length)
+        self._rows = rows = length if self.is_one_codelet else limits.rows_for(length)
         self._scratch: dict[str, Array] = {}
         k, j = np.divmod(np.arange(length), length // rows)
         self.momenta = (np.minimum(k, rows - k) + rows * j) * np.where(2 * k > rows, -1, 1) % length
@@ -95,12 +95,12 @@ class RealAxis:
             kernel = long_lines.solve_by_recursion
             return bind_parts(self._backend, kernel, groups, [source, result, table])
         in_one_piece = self._rows == self._length and not _by_rader(self._length)
-        if self._unrolled or in_one_piece or not source.count:
+        if self.is_one_codelet or in_one_piece or not source.count:
             return Pass(solve_line, constants=constants).bind(self._backend, source, result, groups)
         return self._bind(partial(self._solve, constants), source, result, groups)
 
     def _bind(self, work: _Binder, source: Lines, result: Lines, groups: Array) -> Launch:
-        if self._unrolled or not source.count:
+        if self.is_one_codelet or not source.count:
             return Pass(transform_line).bind(self._backend, source, result, groups)
         if len(source.pieces) == 1:
             return in_one_launch(self._backend, work(source, result, groups), groups)

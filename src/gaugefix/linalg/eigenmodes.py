@@ -54,7 +54,7 @@ class Eigenmodes:
     def __init__(self, m: Operator) -> None:
         self._m = m
         self._space = space = m.space
-        self._columns = ColumnSpace(space, 1)
+        self._columns = ColumnSpace.whole(space, 1)
         self._basis, self._images = (
             tuple(space.new(np.float32) for _ in range(3)) for _ in range(2)
         )
@@ -118,7 +118,7 @@ class Eigenmodes:
         space, basis, images = self._space, self._basis, self._images
         scales, goals = np.ones(len(values)), None
         for iteration in range(most):
-            squares = self._columns.precondition(images[:1], basis[1:2])[:, 0, 0]
+            squares = self._columns.precondition(images[:1], basis[1:2]).ravel()
             if goals is None:
                 goals = falls**2 * squares
             else:

@@ -16,6 +16,7 @@ from gaugefix.kernels.arrays import fill, on_host
 from gaugefix.kernels.backend import Floats, Launch, Mask
 from gaugefix.kernels.fields import Field, Parameters, Site
 from gaugefix.kernels.program import Kernel
+from gaugefix.kernels.sums import WORDS
 from gaugefix.kernels.tracer import Scalar, cast
 from gaugefix.lattice.halo import copy_at
 from gaugefix.lattice.systems import Systems
@@ -151,6 +152,17 @@ class VectorSpace:
             inverse(self.own_active)
         offsets = self._means(result) - self._constant_weight * means
         self.run(centre_at, result, self.parameters(*offsets), (z,))
+
+    def squared_norms(self, vectors: Sequence[Vector], totals: Sequence[Floats]) -> Floats:
+        """Centre each r, given its components' `totals`, and return r·r / p̂² as `[r, system]`."""
+        inverse, sums = self.inverse, np.zeros((self.layout.slices, len(vectors), WORDS), np.int64)
+        for n, (r, total) in enumerate(zip(vectors, totals, strict=True)):
+            means = self.parameters(*total / self.systems.sites)
+            self.run(centre_at, r, means, (r, inverse.source) if inverse else (r,))
+            if inverse:
+                found = inverse(self.own_active)  # for each slice, or for all in one row
+                sums[: len(found), n] = found[:, 0]
+        return self.systems.all_totals(sums).T
 
     def _means(self, v: Vector) -> Floats:
         return self.run(components_at, v) / self.systems.sites

@@ -96,7 +96,7 @@ class FaddeevPopov:
         self.exact = _Curvature(links, condition)
 
     @cached_property
-    def in_single(self) -> Stencil:
+    def in_single(self) -> _Curvature:
         """M on a compact copy of the links in single precision."""
         layout, condition = self.space.layout, self._condition
         field = layout.blocked(condition.group.compact, np.float32, len(condition.directions))

@@ -6,36 +6,114 @@ with M inverted on the fields that have no constant mode. M is real and symmetri
 cosine and a sine for each generator. In Coulomb gauge, G is the mean over slices of volume V.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gaugefix.conditions.link_trace import LinkTrace
 from gaugefix.errors import FieldError, SettingsError
+from gaugefix.fft.laplacian import InverseLaplacian
 from gaugefix.groups.algebra import Algebra
 from gaugefix.groups.su import SU
 from gaugefix.kernels.arrays import fill
 from gaugefix.kernels.backend import Floats
-from gaugefix.kernels.elements import REALS
+from gaugefix.kernels.elements import Lists
 from gaugefix.kernels.fields import Field, Parameters, Site
-from gaugefix.kernels.tracer import Scalar
+from gaugefix.kernels.tracer import Scalar, dot
 from gaugefix.lattice.geometry import dotted
-from gaugefix.linalg import conjugate_gradients
+from gaugefix.linalg import conjugate_gradients, schur
+from gaugefix.linalg.equations import Equations, Unreduced, block_width
 from gaugefix.linalg.inverses import InverseMaker
-from gaugefix.linalg.vectors import Vector
 from gaugefix.observables.fixed_field import FixedField
+from gaugefix.observables.hopping import Hopping
 from gaugefix.observables.momenta import Integers, Momenta
 from gaugefix.options import FROM_ONE, require_number
 
 _NO_GHOST = "this field is not at a maximum of F and has no ghost propagator"
+_NOT_POSITIVE = f"the Faddeev–Popov operator has negative curvature, so {_NO_GHOST}"
+# M on a constant mode is of the order of √θ, and the even–odd reduction takes it for zero.
+_MOST_THETA_TO_REDUCE = 1e-10
 
 
 def bytes_per_site(group: SU) -> int:
     """The solver's vectors, and a plane wave with its phases."""
-    width = conjugate_gradients.block_width(group.generators, sources=2 * group.generators)
-    return conjugate_gradients.bytes_per_site(group.generators, width) + 3 * 8
+    generators, wave = group.generators, 5 * 8
+    width = block_width(generators, 2 * generators)
+    most = conjugate_gradients.bytes_per_site(generators, width, parts=1)
+    if generators <= schur.MOST_COMPONENTS:
+        width = block_width(generators, generators)
+        reduced = conjugate_gradients.bytes_per_site(generators, width, parts=2)
+        most = max(most, reduced + schur.bytes_per_site(generators, width))
+    return most + wave
 
 
-def source_at(site: Site, wave: Field[Scalar], colour: Parameters, b: Vector) -> None:
-    b[site] = Algebra(wave[site] * colour[site, a] for a in range(b.element.reals))
+@dataclass(frozen=True)
+class _PlaneWave:
+    """A source. Each of its components is a combination of cos p·x and sin p·x."""
+
+    wave: Field[list[Scalar]]
+    factors: Parameters  # [component, cosine or sine]
+    components: int
+
+    def __getitem__(self, site: Site) -> Algebra:
+        factors = [self.factors[site, n] for n in range(2 * self.components)]
+        return Algebra(dot(self.wave[site], factors[n : n + 2]) for n in range(0, len(factors), 2))
+
+
+class _PlaneWaveSolver:
+    """G at one momentum after another, all `with_sines` or all without. Collective."""
+
+    def __init__(
+        self, fixed: FixedField, inverse: InverseMaker, max_iterations: int, with_sines: bool
+    ) -> None:
+        m, condition = fixed.operator(inverse), fixed.condition
+        assert isinstance(condition, LinkTrace)
+        self._layout = layout = fixed.layout
+        self._generators = generators = condition.group.generators
+        # Each source's `factors`.
+        self._factors = np.eye(2 * generators)[:: 1 if with_sines else 2]
+        space, single, count = m.space, Hopping(m.in_single.links, condition), len(self._factors)
+        equations: Equations
+        if (
+            inverse is InverseLaplacian
+            and fixed.theta <= _MOST_THETA_TO_REDUCE
+            and schur.can_reduce(space, single, condition.directions)
+        ):
+            width = block_width(generators, (count + 1) // 2, space.systems.sites / 2)
+            hops = condition.directions, condition.weights
+            equations = schur.SchurComplement(space, single, width, *hops)
+        else:
+            equations = Unreduced(space, single, block_width(generators, count, space.systems.sites))
+        self._wave = layout.blocked(Lists(2), np.float64)
+        self._sources = [
+            _PlaneWave(self._wave, layout.parameters(2 * generators, np.float64), generators)
+            for _ in range(equations.columns.width * equations.columns.parts.count)
+        ]
+        self._solver = conjugate_gradients.ConjugateGradients(
+            Hopping(fixed.links, condition), equations, self._sources, max_iterations, _NOT_POSITIVE
+        )
+
+    def __call__(self, k: Integers) -> float:
+        self._set_wave(k)
+        total, count = 0.0, len(self._factors)
+        for first in range(0, count, len(self._sources)):
+            # An odd number leaves a place in the last block, where the first is solved again.
+            for number, source in enumerate(self._sources, first):
+                fill(source.factors.data, self._factors[number % count])
+            total += self._solver.inverse_forms()[: count - first].sum()
+        return total / (self._generators * self._layout.lattice.volume)
+
+    def _set_wave(self, k: Integers) -> None:
+        layout, extents = self._layout, self._layout.lattice.extents
+        period = np.lcm.reduce(extents)
+        steps = sum(k[mu] * (period // n) * layout.coordinate(mu) for mu, n in enumerate(extents))
+        phases = 2 * np.pi * np.arange(period) / period
+        wave = np.zeros(self._wave.data.shape)
+        for n, values in enumerate([np.cos(phases), np.sin(phases)]):
+            wave[: layout.blocks, 0, n] = values[steps % period]
+        fill(self._wave.data, wave)
 
 
 def ghost(
@@ -47,42 +125,29 @@ def ghost(
     cylinder: float | None = None,
 ) -> tuple[Integers, Integers, Floats]:
     """Each class of `source_momenta`: its representative, its size and its mean G. Collective."""
-    layout, lattice, symmetries = fixed.layout, fixed.layout.lattice, fixed.momenta()
+    lattice, symmetries = fixed.layout.lattice, fixed.momenta()
     with lattice.comm.together(max_iterations=max_iterations):
         require_number("max_iterations", max_iterations, int, FROM_ONE)
         classes = source_momenta(symmetries, momenta, all_equivalent, cylinder)
     lattice.comm.require_same({"`momenta`": [members.tolist() for members in classes]})
-    m, generators = fixed.operator(inverse), fixed.condition.group.generators
-    not_positive = f"the Faddeev–Popov operator has negative curvature, so {_NO_GHOST}"
-    space = m.space
-    width = conjugate_gradients.block_width(generators, 2 * generators, space.systems.sites)
-    solver = conjugate_gradients.ConjugateGradients(m, width, max_iterations, not_positive)
-    wave = layout.natural(layout.backend.zeros((1, *lattice.local_shape), np.float64), REALS)
-    coordinates = np.ix_(*(np.arange(part.start, part.stop) for part in lattice.local_slices))
-
-    def at(k: Integers) -> float:
-        p = 2 * np.pi * k / lattice.extents
-        phases = sum(p_mu * x for p_mu, x in zip(p[::-1], coordinates, strict=True))
-        has_sine, total = (2 * k % lattice.extents).any(), 0.0
-        # Where there is no sine, zeros fill the last block.
-        count = 2 * generators if has_sine else generators + -generators % width
-        for number in range(count):
-            is_sine, a = divmod(number, generators)
-            if a == 0:
-                values = np.sin(phases) * has_sine if is_sine else np.cos(phases)
-                fill(wave.data, values.reshape(wave.data.shape))
-            colour = space.parameters(*np.eye(generators)[a])
-            space.run(source_at, wave, colour, solver.sources[number % width])
-            if (number + 1) % width == 0:
-                total += solver.inverse_forms().sum()
-        return total / (generators * lattice.volume)
-
-    def mean_over(members: Integers) -> float:
-        pairs = [max(k.tolist(), (-k % lattice.extents).tolist()) for k in members]  # G(−p) = G(p)
-        return float(np.mean([at(k) for k in np.unique(pairs, axis=0)]))
-
+    # G(−p) = G(p), and where the two are the same momentum there is no sine.
+    halves = [
+        sorted({max(tuple(k), tuple(-k % lattice.extents)) for k in members}) for members in classes
+    ]
+    values: dict[tuple[int, ...], float] = {}
+    for with_sines in (True, False):
+        chosen = [k for half in halves for k in half if _has_sine(k, lattice.extents) == with_sines]
+        if chosen:
+            solve = _PlaneWaveSolver(fixed, inverse, max_iterations, with_sines)
+            values |= {k: solve(np.array(k)) for k in chosen}
+            del solve  # before the next takes its memory
     labels = symmetries.representative(np.array([members[0] for members in classes]))
-    return labels, np.array([*map(len, classes)]), np.array([*map(mean_over, classes)])
+    means = [np.mean([values[k] for k in half]) for half in halves]
+    return labels, np.array([*map(len, classes)]), np.array(means)
+
+
+def _has_sine(k: Sequence[int], extents: Sequence[int]) -> bool:
+    return any(2 * n % extent for n, extent in zip(k, extents, strict=True))
 
 
 def positive_eigenvalue(fixed: FixedField, inverse: InverseMaker, max_iterations: int) -> float:
