@@ -32,6 +32,8 @@ from gaugefix.lattice.streaming import (
 
 T = TypeVar("T")
 
+_GAP = 5  # blocks
+
 
 class Layout:
     """How a rank's sites lie in blocks on a back end. It makes fields, and binds kernels."""
@@ -112,6 +114,14 @@ class Layout:
     def blocked(self, element: Element[T], dtype: DTypeLike, count: int = 1) -> BlockedField[T]:
         shape = (self.blocks + self._blocks.halo_count, count, element.reals, self.lanes)
         return BlockedField(self.backend.zeros(shape, dtype), element)
+
+    def staggered(
+        self, element: Element[T], dtype: DTypeLike, number: int
+    ) -> tuple[BlockedField[T], ...]:
+        """Fields with gaps between them, so that a site's elements fall in different cache sets."""
+        blocks = self.blocks + self._blocks.halo_count
+        data = self.backend.zeros((number, blocks + _GAP, 1, element.reals, self.lanes), dtype)
+        return tuple(BlockedField(own[:blocks], element) for own in data)
 
     @overload
     def natural(self, array: AnyLinks) -> SiteField[Matrix]: ...

@@ -16,9 +16,9 @@ from itertools import count
 
 import numpy as np
 
-from gaugefix.kernels.backend import Floats
+from gaugefix.kernels.backend import Floats, Mask
 from gaugefix.kernels.fields import Site
-from gaugefix.linalg.columns import Columns, ColumnSpace, add_product_at, multiply_at
+from gaugefix.linalg.columns import Columns, ColumnSpace, add_product_at, groups_of, multiply_at
 from gaugefix.linalg.parts import ByPart
 from gaugefix.linalg.vectors import Call
 
@@ -44,7 +44,10 @@ class BlockIteration:
 
     def __init__(self, columns: ColumnSpace) -> None:
         self.columns = columns
-        self.x, self.p, self.w, self.q = (columns.new() for _ in range(4))
+        vectors = columns.space.new_singles(4 * columns.width)
+        self.x, self.p, self.w, self.q = (
+            vectors[x] for x in groups_of(len(vectors), columns.width)
+        )
 
     def run(self, apply: Callable[[Columns, Columns], Floats], goals: Floats) -> Iterator[Floats]:
         """Add A⁻¹W to X, until each squared residual has met its goal. Collective.
@@ -70,13 +73,12 @@ class BlockIteration:
                 return
             yield squares.swapaxes(1, 2).reshape(len(squares), -1)
 
-            whiten, lengths = _inverse_root(gram, _DEPENDENT)
-            whiten[~unsolved] = 0
-            alpha = _inverted(apply(p, q) * unsolved[..., None, None], whiten) @ gram
+            whiten, inverse = np.zeros((2, *gram.shape))  # so a part that is solved stays put
+            whiten[unsolved], lengths = _inverse_root(gram[unsolved], _DEPENDENT)
+            inverse[unsolved] = _inverted(apply(p, q)[unsolved], whiten[unsolved])
+            alpha = inverse @ gram
             step, carry = alpha @ c, whiten @ _transposed(whiten)
-            # Parts are compared with each other too, since a transform mixes their rounding errors.
-            shortest = np.where(unsolved, lengths[..., 0], np.inf).min(axis=1)
-            skewed = (shortest < _SKEWED * lengths.max(axis=(1, 2)))[:, None, None, None]
+            skewed = _is_skewed(gram, lengths, unsolved)[:, None, None, None]
             minus_alpha, turn = columns.matrices(-alpha, np.where(skewed, whiten, unit))
             update: list[Call] = [(add_product_at, w, q, minus_alpha)]
             if skewed.any():
@@ -88,13 +90,25 @@ class BlockIteration:
             gram = columns.precondition(w, z, *update)
 
 
+def _is_skewed(gram: Floats, lengths: Floats, unsolved: Mask) -> Mask:
+    """For each system. `lengths` are the eigenvalues of `gram[unsolved]`.
+
+    A system's parts are compared with each other too, since a transform mixes their rounding.
+    """
+    shortest, longest = np.full(unsolved.shape, np.inf), gram.max(axis=(2, 3))
+    shortest[unsolved], longest[unsolved] = lengths[:, 0], lengths[:, -1]
+    return np.asarray(shortest.min(axis=1) < _SKEWED * longest.max(axis=1))
+
+
 def _inverted(curvatures: Floats, whiten: Floats) -> Floats:
     """(PᵀAP)⁻¹, in the directions that `whiten` keeps."""
-    values = np.linalg.eigvalsh(curvatures)
-    if not (values[..., 0] >= -_FLAT * values[..., -1]).all():
-        raise NotPositiveError
-    roots = whiten @ _inverse_root(_transposed(whiten) @ curvatures @ whiten, _FLAT)[0]
-    return np.asarray(roots @ _transposed(roots))
+    root, values = _inverse_root(_transposed(whiten) @ curvatures @ whiten, _FLAT)
+    if not (values > 0).all():  # whitening magnifies rounding errors, so judge without it
+        plain = np.linalg.eigvalsh(curvatures)
+        if not (plain[..., 0] >= -_FLAT * plain[..., -1]).all():
+            raise NotPositiveError
+    root = whiten @ root
+    return np.asarray(root @ _transposed(root))
 
 
 def _transposed(matrices: Floats) -> Floats:

@@ -21,9 +21,14 @@ from gaugefix.linalg.vectors import Call, Vector, VectorSpace, centre_at
 Columns: TypeAlias = tuple[Vector, ...]
 
 
+def group_size(width: int, most: float) -> int:
+    """The greatest divisor of `width` up to `most`, or 1."""
+    return max(n for n in range(1, max(int(most), 1) + 1) if width % n == 0)
+
+
 def groups_of(width: int, most: float) -> list[slice]:
     """Equal groups of at `most` so many columns, so that one kernel serves them all."""
-    size = max(n for n in range(1, max(int(most), 1) + 1) if width % n == 0)
+    size = group_size(width, most)
     return [slice(first, first + size) for first in range(0, width, size)]
 
 
@@ -86,6 +91,7 @@ class ColumnSpace:
         together: int = 1,
     ) -> None:
         self.space, self.width, self.parts = space, width, parts
+        self._triangle = np.tril_indices(width)
         self._inverse, self._groups = inverse, groups_of(width, together)
         self._matrices = [self._numbers(width**2) for _ in range(2)]
         self._means = self._numbers(space.algebras.reals)
@@ -95,9 +101,6 @@ class ColumnSpace:
     def whole(space: VectorSpace, width: int) -> "ColumnSpace":
         """In one part, with the space's own preconditioner."""
         return ColumnSpace(space, width, Parts(), space.inverse)
-
-    def new(self) -> Columns:
-        return tuple(self.space.new(np.float32) for _ in range(self.width))
 
     def matrices(self, *values: Floats) -> list[ByPart]:
         """One or two matrices for the next kernel."""
@@ -159,7 +162,7 @@ class ColumnSpace:
         return [*launches, layout.chain([*chain, space.launch(gram_at, self.parts, r, z)])]
 
     def _symmetric(self, launches: list[Launch]) -> Floats:
-        systems, parts, (i, j) = self.space.systems, self.parts.count, np.tril_indices(self.width)
+        systems, parts, (i, j) = self.space.systems, self.parts.count, self._triangle
         *_, sums = (launch(self.space.own_active) for launch in launches)
         triangles = systems.all_totals(sums[:, -parts * len(i) :]).reshape(-1, len(i), parts)
         products = np.empty((systems.count, parts, self.width, self.width))

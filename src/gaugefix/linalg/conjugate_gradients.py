@@ -98,7 +98,7 @@ class ConjugateGradients:
         self._space = space = equations.columns.space
         self._block = block = BlockIteration(equations.columns)
         layout, reals = space.layout, space.algebras.reals
-        self._residuals = tuple(space.new(np.float32) for _ in sources)
+        self._residuals = space.new_singles(len(sources))
         # M reads the solutions from the memory of Q and P, through fields of their own. So only
         # then do halos travel.
         self._solutions = tuple(

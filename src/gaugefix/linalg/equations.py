@@ -8,8 +8,15 @@ from gaugefix.kernels.backend import Floats
 from gaugefix.kernels.fields import Site
 from gaugefix.kernels.tracer import Scalar
 from gaugefix.lattice.halo import copy_at
-from gaugefix.linalg.columns import Columns, ColumnSpace, components_of, gram_at, groups_of
-from gaugefix.linalg.vectors import Call, Stencil, Vector, VectorSpace
+from gaugefix.linalg.columns import (
+    Columns,
+    ColumnSpace,
+    components_of,
+    gram_at,
+    group_size,
+    groups_of,
+)
+from gaugefix.linalg.vectors import Call, Stencil, VectorSpace
 
 _WIDEST = 8
 _MOST_PRODUCTS = 1000  # in columns × matrix at a site, beyond which kernels are slow to compile
@@ -19,7 +26,7 @@ _MOST_COMPONENTS = 64  # of the columns that share a reading of the links, for t
 def block_width(components: int, sources: int, sites: float = math.inf) -> int:
     """How many to solve at once, so that all blocks are full. A tiny system has room for few."""
     most = min(_WIDEST, math.sqrt(_MOST_PRODUCTS / components), math.sqrt(sites / 4))
-    return groups_of(sources, most)[0].stop
+    return group_size(sources, most)
 
 
 class Equations(Protocol):
@@ -46,10 +53,10 @@ def images_at(site: Site, m: Stencil, p: Columns, q: Columns, summed: bool) -> l
     return products if summed else []
 
 
-def move_at(site: Site, x: Vector, to: Vector, summed: bool) -> list[Scalar]:
-    to[site] = x[site]
-    x[site] = x[site] * 0.0
-    return components_of(site, [to]) if summed else []
+def move_at(site: Site, x: Columns, to: Columns) -> None:
+    for old, new in zip(x, to, strict=True):
+        new[site] = old[site]
+        old[site] = old[site] * 0.0
 
 
 class Unreduced:
@@ -71,5 +78,5 @@ class Unreduced:
             self._space.run(copy_at, source, column)
 
     def expand(self, x: Columns, sources: Columns, solutions: Columns) -> Sequence[Floats]:
-        pairs = zip(x, solutions, strict=True)
-        return self._space.run_each(move_at, *((*pair, True) for pair in pairs))
+        self._space.run(move_at, x, solutions)
+        return self._space.run_each(components_of, *(((v,),) for v in solutions))

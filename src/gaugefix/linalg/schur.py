@@ -24,7 +24,7 @@ from gaugefix.kernels.backend import Floats
 from gaugefix.kernels.fields import Site
 from gaugefix.kernels.tracer import Scalar, total, where_greater
 from gaugefix.linalg.cholesky import Cholesky
-from gaugefix.linalg.columns import Columns, ColumnSpace, components_of, groups_of
+from gaugefix.linalg.columns import Columns, ColumnSpace, components_of, group_size, groups_of
 from gaugefix.linalg.equations import move_at
 from gaugefix.linalg.parts import Parts
 from gaugefix.linalg.vectors import Call, Vector, VectorSpace
@@ -38,7 +38,7 @@ _LEAST_PIVOT = 0.01  # against about 2 Σ_mu w_mu. Less would cost the eliminati
 
 def bytes_per_site(components: int, width: int) -> int:
     """A group's eliminated sites, the preconditioner's field and tables, and the parities."""
-    return 4 * components * (min(width, _GROUP) + 2 * _TRANSFORMED_TOGETHER) + 8
+    return 4 * components * (min(width, _GROUP) + 4 * _TRANSFORMED_TOGETHER) + 8
 
 
 class HoppingStencil(Protocol):
@@ -89,7 +89,9 @@ def complement_at(
     return parts.split(site, products)
 
 
-def pack_at(site: Site, m: HoppingStencil, parts: Parts, b: Columns, w: Columns, t: Columns) -> None:
+def pack_at(
+    site: Site, m: HoppingStencil, parts: Parts, b: Columns, w: Columns, t: Columns
+) -> None:
     """W takes the sources that keep this site, and T takes −D⁻¹ of those that eliminate it."""
     for even, odd, kept, eliminated in zip(b[::2], b[1::2], w, t, strict=True):
         kept[site] = _chosen(site, parts, even[site], odd[site])
@@ -140,13 +142,13 @@ class SchurComplement:
     ) -> None:
         self._space, self._m, layout = space, m, space.layout
         self._parts, inverse = Parts.by_parity(layout, directions), None
-        together = groups_of(width, _TRANSFORMED_TOGETHER)[0].stop
+        together = group_size(width, _TRANSFORMED_TOGETHER)
         if layout.lattice.local_volume:
             algebras = Algebras(together * space.algebras.reals)
             inverse = InverseWithinParities(layout, algebras, space.systems.per_slice, weights)
         self.columns = ColumnSpace(space, width, self._parts, inverse, together)
         self._groups = groups_of(width, _GROUP)
-        self._t = tuple(space.new(np.float32) for _ in range(self._groups[0].stop))
+        self._t = space.new_singles(group_size(width, _GROUP))
 
     def apply(self, p: Columns, q: Columns) -> Floats:
         calls: list[Call] = []
@@ -164,10 +166,11 @@ class SchurComplement:
         space, totals = self._space, list[Floats]()
         for group in self._groups:
             # Were X itself read at the neighbours, its halos would travel in every iteration.
-            for column, t in zip(x[group], self._t, strict=True):
-                space.run(move_at, column, t, False)
+            space.run(move_at, x[group], self._t)
             b, results = _pairs(sources, group), _pairs(solutions, group)
-            totals += np.split(space.run(unpack_at, self._m, self._parts, self._t, b, results), len(b))
+            totals += np.split(
+                space.run(unpack_at, self._m, self._parts, self._t, b, results), len(b)
+            )
         return totals
 
 

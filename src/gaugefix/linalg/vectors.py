@@ -75,6 +75,10 @@ class VectorSpace:
     def new(self, dtype: DTypeLike = np.float64) -> Vector:
         return self.layout.blocked(self.algebras, dtype)
 
+    def new_singles(self, number: int) -> tuple[Vector, ...]:
+        """Vectors in single precision that a kernel reads side by side."""
+        return self.layout.staggered(self.algebras, np.float32, number)
+
     def white_noise(self, out: Vector, seed: int = 0) -> None:
         """Fill `out` with a vector that overlaps every mode, and is the same on any grid."""
         layout, lattice, reals = self.layout, self.layout.lattice, self.algebras.reals

@@ -85,7 +85,9 @@ class _PlaneWaveSolver:
             hops = condition.directions, condition.weights
             equations = schur.SchurComplement(space, single, width, *hops)
         else:
-            equations = Unreduced(space, single, block_width(generators, count, space.systems.sites))
+            equations = Unreduced(
+                space, single, block_width(generators, count, space.systems.sites)
+            )
         self._wave = layout.blocked(Lists(2), np.float64)
         self._sources = [
             _PlaneWave(self._wave, layout.parameters(2 * generators, np.float64), generators)
