@@ -147,6 +147,8 @@ def record(comm=None, jobs=JOBS):
     found, traced = {}, set()
 
     class Recorder(CpuBackend):
+        spills_cheaply = CudaBackend.spills_cheaply
+
         def __init__(self, threads):
             super().__init__(threads)
             self.lanes, self.runs = CudaBackend.lanes, True

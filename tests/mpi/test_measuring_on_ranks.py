@@ -14,6 +14,7 @@ JOBS = [
     ("coulomb", (1, 1, 1, 3)),  # slices split unevenly
     ("coulomb", (1, 3, 1, 1)),  # slices shared, and a rank with nothing
     ("SU(2) in a plane", (1, 3)),
+    ("even slices", (1, 3, 1)),  # reduced to one parity, with a rank that has nothing
 ]
 
 
@@ -22,11 +23,12 @@ def fields():
     rough = reference.warm_links(EXTENTS, seed=5, spread=0.4)
     found = {gauge: gf.fix(rough, gauge).links.to_numpy() for gauge in ("landau", "coulomb")}
     plane = gf.fix(reference.warm_links((4, 8), seed=5, colours=2), "landau").links.to_numpy()
-    return found | {"SU(2) in a plane": plane}
+    slices = gf.fix(reference.warm_links((8, 2, 3), seed=5, colours=2), "coulomb").links.to_numpy()
+    return found | {"SU(2) in a plane": plane, "even slices": slices}
 
 
 def everything(links, name):
-    gauge = "coulomb" if name == "coulomb" else "landau"
+    gauge = "coulomb" if name in ("coulomb", "even slices") else "landau"
     values, vectors = gf.faddeev_popov_modes(links, 2, gauge)
     return vectors, [
         *gf.gluon_propagator(links, gauge).values,

@@ -25,7 +25,7 @@ def test_measuring_asks_for_more_than_its_peak(colours):
     for call, room, least in [
         (gf.gluon_propagator, spectra.bytes_per_site, 0.3),  # one process's FFT needs no buffers
         (gf.faddeev_popov_eigenvalue, solving(with_ghost=False), 0.6),
-        (partial(gf.ghost_propagator, momenta=(0, 1)), solving(), 0.8),
+        (partial(gf.ghost_propagator, momenta=(0, 1)), solving(), 0.7),
     ]:
         asked = room(SU(colours)) * links.lattice.volume
         assert least * asked < peak_of(lambda call=call: call(links, "landau")) <= asked

@@ -7,6 +7,7 @@ of each parity.
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -33,6 +34,12 @@ def solve_within_parities_line(line: Site, source: Lines, result: Lines, constan
     result.write(line, hartley([x * weights[min(k, length - k)] for k, x in enumerate(spectrum)]))
 
 
+def _harmonic_mean(weights: Sequence[float], squares: Mapping[int, Floats]) -> Floats:
+    here = sum(weights[mu] * x for mu, x in squares.items())
+    shifted = sum(weights[mu] * (4 - x) for mu, x in squares.items())
+    return np.asarray(2 * here * shifted / (here + shifted))
+
+
 class InverseWithinParities(InverseStencil):
     """That operator, in place. The extents must be even in all the directions that it couples."""
 
@@ -40,12 +47,7 @@ class InverseWithinParities(InverseStencil):
         self, layout: Layout, algebras: Algebras, per_slice: bool, weights: Sequence[float]
     ) -> None:
         self._by_direction = weights
-        super().__init__(layout, algebras, per_slice, self._harmonic_mean)
-
-    def _harmonic_mean(self, squares: Mapping[int, Floats]) -> Floats:
-        here = sum(self._by_direction[mu] * x for mu, x in squares.items())
-        shifted = sum(self._by_direction[mu] * (4 - x) for mu, x in squares.items())
-        return np.asarray(2 * here * shifted / (here + shifted))
+        super().__init__(layout, algebras, per_slice, partial(_harmonic_mean, weights))
 
     def _solver(self, mu: int, lanes: int, own: slice) -> Work:
         """A short line takes one pass instead of three, and no table of every momentum."""

@@ -143,6 +143,7 @@ class Backend(Protocol):
     threads: int
     meter: Meter
     has_fixed_point: bool  # whether it runs `kernels.fixed_point`, and gains by it
+    spills_cheaply: bool  # whether a kernel may well hold more numbers than there are registers
     lanes: int  # the most sites that a block should hold
 
     def zeros(self, shape: Sequence[int], dtype: DTypeLike) -> Array: ...

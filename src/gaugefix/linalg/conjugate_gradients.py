@@ -106,10 +106,10 @@ class ConjugateGradients:
             for v in (*block.q, *block.p)[: len(sources)]
         )
         self._first_pass = layout.parameters(1, np.float64)
-        on_cpu = layout.backend.device_type == "cpu"  # more than one would fill a GPU's registers
+        together = _CHECKED_TOGETHER / reals if layout.backend.spills_cheaply else 1
         self._checks = [
             (m, self._solutions[x], self._sources[x], self._residuals[x], self._first_pass)
-            for x in groups_of(len(sources), _CHECKED_TOGETHER / reals if on_cpu else 1)
+            for x in groups_of(len(sources), together)
         ]
         self.iterations = 0  # of the last solve
 

@@ -31,7 +31,9 @@ from gaugefix.linalg.vectors import Call, Vector, VectorSpace
 
 MOST_COMPONENTS = 8  # beyond SU(3), D is too large to factorise at every site and iteration
 
-_GROUP = 4  # columns that share a reading of the links. More would push neighbours out of cache
+# Columns that share a reading of the links. More would push neighbours out of a CPU's cache, or
+# fill a GPU's registers.
+_GROUP, _GROUP_IN_REGISTERS = 4, 2
 _TRANSFORMED_TOGETHER = 2  # columns, whose components then fill the widest vectors
 _LEAST_PIVOT = 0.01  # against about 2 Σ_mu w_mu. Less would cost the elimination too many digits
 
@@ -147,8 +149,9 @@ class SchurComplement:
             algebras = Algebras(together * space.algebras.reals)
             inverse = InverseWithinParities(layout, algebras, space.systems.per_slice, weights)
         self.columns = ColumnSpace(space, width, self._parts, inverse, together)
-        self._groups = groups_of(width, _GROUP)
-        self._t = space.new_singles(group_size(width, _GROUP))
+        most = _GROUP if layout.backend.spills_cheaply else _GROUP_IN_REGISTERS
+        self._groups = groups_of(width, most)
+        self._t = space.new_singles(group_size(width, most))
 
     def apply(self, p: Columns, q: Columns) -> Floats:
         calls: list[Call] = []

@@ -52,6 +52,7 @@ class CpuBackend:
     """The back end that runs kernels on `threads` threads of this process."""
 
     device_type = "cpu"
+    spills_cheaply = True
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = min(available_cores(), MAX_THREADS) if threads is None else threads

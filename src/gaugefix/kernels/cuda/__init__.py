@@ -58,6 +58,7 @@ class CudaBackend:
     """
 
     device_type = "cuda"
+    spills_cheaply = False
     has_fixed_point = False
     lanes = 8
     threads = 1
