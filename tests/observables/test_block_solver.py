@@ -31,7 +31,7 @@ def test_the_error_is_of_second_order_in_the_residual(preconditioner):
 
 
 def test_sixteen_sources_of_su3_at_once_on_the_two_parities(monkeypatch):
-    monkeypatch.setattr("gaugefix.observables.ghost.Unreduced", pytest.fail)
+    monkeypatch.setattr("gaugefix.observables.ghost_solver.Unreduced", pytest.fail)
     extents, k = (16, 32), (1, 3)  # the fewest sites that have room for them
     links = gf.fix(reference.warm_links(extents, seed=3, spread=1), "landau").links
     m = plain.faddeev_popov(links.to_numpy(), (0, 1))

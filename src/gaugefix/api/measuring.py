@@ -19,7 +19,7 @@ from gaugefix.lattice.backends import backend_for, require_room
 from gaugefix.lattice.geometry import axis_names
 from gaugefix.linalg import eigenmodes
 from gaugefix.linalg.inverses import InverseMaker
-from gaugefix.observables import faddeev_popov, ghost, gluon, spectra
+from gaugefix.observables import faddeev_popov, ghost, ghost_solver, gluon, spectra
 from gaugefix.observables.fixed_field import FixedField, conditions_to_measure_in
 from gaugefix.options import FROM_ONE, require_number
 from gaugefix.solver.preconditioners import laplacian_preconditioner
@@ -192,7 +192,7 @@ def room_for_solves(
 
     def room(group: SU) -> int:
         modes = eigenmodes.bytes_per_site(group.generators, int(count))
-        vectors = max(modes, ghost.bytes_per_site(group)) if with_ghost else modes
+        vectors = max(modes, ghost_solver.bytes_per_site(group)) if with_ghost else modes
         operator = faddeev_popov.bytes_in_mixed_precision(group, len(extents))
         return vectors + operator + kind.bytes_per_site(group)
 

@@ -39,6 +39,7 @@ def products_at(site: Site, m: Stencil, basis: Columns, images: Columns) -> list
 def step_at(
     site: Site, basis: Columns, images: Columns, added: Vector, factors: Parameters
 ) -> None:
+    """Make the new step p, move x by it, and update r for that and for λ's `change`."""
     (x, w, p), (r, mw, mp) = basis, images
     of_x, of_w, of_p, along, value, change = (factors[site, n] for n in range(_FACTORS))
     p[site] = step = w[site] * of_w + p[site] * of_p + x[site] * -along
@@ -55,10 +56,9 @@ class Eigenmodes:
         self._m = m
         self._space = space = m.space
         self._columns = ColumnSpace.whole(space, 1)
-        self._basis, self._images = (
-            tuple(space.new(np.float32) for _ in range(3)) for _ in range(2)
-        )
-        self._added, self._mode, self._residual = space.new(np.float32), space.new(), space.new()
+        vectors = space.new_singles(7)
+        self._basis, self._images, self._added = vectors[:3], vectors[3:6], vectors[6]
+        self._mode, self._residual = space.new(), space.new()
         self._factors = space.layout.parameters(_FACTORS, np.float32)
         self._products = (products_at, m.in_single, self._basis, self._images)
         space.launch(*self._products)  # before the preconditioner, which must know to send w's halo
@@ -127,13 +127,14 @@ class Eigenmodes:
                 return scales, iteration
             space.orthogonalise(basis[1], self.found)
             products = space.run(*self._products)
-            products[9:] -= values * products[3:6]  # so all are those of M − λ
-            products[6] = 0  # r·x is only rounding
+            gram, form = np.split(products, 2)  # views of the two triangles
+            form[3:] -= values * gram[3:]  # the first row has r, and so is M − λ's already
+            form[0] = 0  # r·x is only rounding
             factors = np.zeros((len(values), _FACTORS))
             for system in np.flatnonzero(space.active):
                 change, (of_x, *others) = lowest_ritz_pair(products[:, system], _DEPENDENT)
                 # The step is kept orthogonal to x, or it could turn towards x until it is lost.
-                along = others @ products[1:3, system]
+                along = others @ gram[1:3, system]
                 factors[system] = of_x + along, *others, along, values[system], change
                 scales[system] *= np.float32(of_x + along)
             values += factors[:, -1]

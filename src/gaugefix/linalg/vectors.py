@@ -186,10 +186,7 @@ class Operator(Protocol):
     space: VectorSpace
 
     @property
-    def exact(self) -> Stencil: ...
-
-    @property
     def in_single(self) -> Stencil:
-        """The same in single precision, which is faster."""
+        """M in single precision, which is faster."""
 
     def __call__(self, v: Vector, out: Vector) -> None: ...

@@ -93,19 +93,23 @@ class FaddeevPopov:
         constants = 0.0 if condition.has_global_symmetry else 1 / self.lowest_p_squared
         algebras = condition.group.algebras
         self.space = VectorSpace(systems, algebras, condition.weights, inverse, constants)
-        self.exact = _Curvature(links, condition)
+        self._exact = _Curvature(links, condition)
 
     @cached_property
-    def in_single(self) -> _Curvature:
-        """M on a compact copy of the links in single precision."""
+    def links_in_single(self) -> LinkField:
+        """A compact copy in single precision."""
         layout, condition = self.space.layout, self._condition
         field = layout.blocked(condition.group.compact, np.float32, len(condition.directions))
         copy = _FixedLinks(field, tuple(condition.directions))
         layout.bind(copy_links_at, self._links, copy)()
-        return _Curvature(copy, condition)
+        return copy
+
+    @property
+    def in_single(self) -> Stencil:
+        return _Curvature(self.links_in_single, self._condition)
 
     def __call__(self, v: Vector, out: Vector) -> None:
-        self.space.run(faddeev_popov_at, self.exact, v, out)
+        self.space.run(faddeev_popov_at, self._exact, v, out)
 
     def lowest_eigenvalue(self, max_iterations: int) -> float:
         """The least over all systems, apart from those of the constant modes."""

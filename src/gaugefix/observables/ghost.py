@@ -7,115 +7,18 @@ cosine and a sine for each generator. In Coulomb gauge, G is the mean over slice
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gaugefix.conditions.link_trace import LinkTrace
 from gaugefix.errors import FieldError, SettingsError
-from gaugefix.fft.laplacian import InverseLaplacian
-from gaugefix.groups.algebra import Algebra
-from gaugefix.groups.su import SU
-from gaugefix.kernels.arrays import fill
 from gaugefix.kernels.backend import Floats
-from gaugefix.kernels.elements import Lists
-from gaugefix.kernels.fields import Field, Parameters, Site
-from gaugefix.kernels.tracer import Scalar, dot
 from gaugefix.lattice.geometry import dotted
-from gaugefix.linalg import conjugate_gradients, schur
-from gaugefix.linalg.equations import Equations, Unreduced, block_width
 from gaugefix.linalg.inverses import InverseMaker
 from gaugefix.observables.fixed_field import FixedField
-from gaugefix.observables.hopping import Hopping
+from gaugefix.observables.ghost_solver import NO_GHOST, PlaneWaveSolver
 from gaugefix.observables.momenta import Integers, Momenta
 from gaugefix.options import FROM_ONE, require_number
-
-_NO_GHOST = "this field is not at a maximum of F and has no ghost propagator"
-_NOT_POSITIVE = f"the Faddeev–Popov operator has negative curvature, so {_NO_GHOST}"
-# M on a constant mode is of the order of √θ, and the even–odd reduction takes it for zero.
-_MOST_THETA_TO_REDUCE = 1e-10
-
-
-def bytes_per_site(group: SU) -> int:
-    """The solver's vectors, and a plane wave with its phases."""
-    generators, wave = group.generators, 5 * 8
-    width = block_width(generators, 2 * generators)
-    most = conjugate_gradients.bytes_per_site(generators, width, parts=1)
-    if generators <= schur.MOST_COMPONENTS:
-        width = block_width(generators, generators)
-        reduced = conjugate_gradients.bytes_per_site(generators, width, parts=2)
-        most = max(most, reduced + schur.bytes_per_site(generators, width))
-    return most + wave
-
-
-@dataclass(frozen=True)
-class _PlaneWave:
-    """A source. Each of its components is a combination of cos p·x and sin p·x."""
-
-    wave: Field[list[Scalar]]
-    factors: Parameters  # [component, cosine or sine]
-    components: int
-
-    def __getitem__(self, site: Site) -> Algebra:
-        factors = [self.factors[site, n] for n in range(2 * self.components)]
-        return Algebra(dot(self.wave[site], factors[n : n + 2]) for n in range(0, len(factors), 2))
-
-
-class _PlaneWaveSolver:
-    """G at one momentum after another, all `with_sines` or all without. Collective."""
-
-    def __init__(
-        self, fixed: FixedField, inverse: InverseMaker, max_iterations: int, with_sines: bool
-    ) -> None:
-        m, condition = fixed.operator(inverse), fixed.condition
-        assert isinstance(condition, LinkTrace)
-        self._layout = layout = fixed.layout
-        self._generators = generators = condition.group.generators
-        # Each source's `factors`.
-        self._factors = np.eye(2 * generators)[:: 1 if with_sines else 2]
-        space, single, count = m.space, Hopping(m.in_single.links, condition), len(self._factors)
-        equations: Equations
-        if (
-            inverse is InverseLaplacian
-            and fixed.theta <= _MOST_THETA_TO_REDUCE
-            and schur.can_reduce(space, single, condition.directions)
-        ):
-            width = block_width(generators, (count + 1) // 2, space.systems.sites / 2)
-            hops = condition.directions, condition.weights
-            equations = schur.SchurComplement(space, single, width, *hops)
-        else:
-            equations = Unreduced(
-                space, single, block_width(generators, count, space.systems.sites)
-            )
-        self._wave = layout.blocked(Lists(2), np.float64)
-        self._sources = [
-            _PlaneWave(self._wave, layout.parameters(2 * generators, np.float64), generators)
-            for _ in range(equations.columns.width * equations.columns.parts.count)
-        ]
-        self._solver = conjugate_gradients.ConjugateGradients(
-            Hopping(fixed.links, condition), equations, self._sources, max_iterations, _NOT_POSITIVE
-        )
-
-    def __call__(self, k: Integers) -> float:
-        self._set_wave(k)
-        total, count = 0.0, len(self._factors)
-        for first in range(0, count, len(self._sources)):
-            # An odd number leaves a place in the last block, where the first is solved again.
-            for number, source in enumerate(self._sources, first):
-                fill(source.factors.data, self._factors[number % count])
-            total += self._solver.inverse_forms()[: count - first].sum()
-        return total / (self._generators * self._layout.lattice.volume)
-
-    def _set_wave(self, k: Integers) -> None:
-        layout, extents = self._layout, self._layout.lattice.extents
-        period = np.lcm.reduce(extents)
-        steps = sum(k[mu] * (period // n) * layout.coordinate(mu) for mu, n in enumerate(extents))
-        phases = 2 * np.pi * np.arange(period) / period
-        wave = np.zeros(self._wave.data.shape)
-        for n, values in enumerate([np.cos(phases), np.sin(phases)]):
-            wave[: layout.blocks, 0, n] = values[steps % period]
-        fill(self._wave.data, wave)
 
 
 def ghost(
@@ -140,7 +43,7 @@ def ghost(
     for with_sines in (True, False):
         chosen = [k for half in halves for k in half if _has_sine(k, lattice.extents) == with_sines]
         if chosen:
-            solve = _PlaneWaveSolver(fixed, inverse, max_iterations, with_sines)
+            solve = PlaneWaveSolver(fixed, inverse, max_iterations, with_sines)
             values |= {k: solve(np.array(k)) for k in chosen}
             del solve  # before the next takes its memory
     labels = symmetries.representative(np.array([members[0] for members in classes]))
@@ -156,7 +59,7 @@ def positive_eigenvalue(fixed: FixedField, inverse: InverseMaker, max_iterations
     """M's lowest, having refused a field that has no ghost propagator. Collective."""
     fixed.momenta()
     if (lowest := fixed.operator(inverse).lowest_eigenvalue(max_iterations)) <= 0:
-        raise FieldError(f"the lowest Faddeev–Popov eigenvalue is {lowest:.6g}, so {_NO_GHOST}")
+        raise FieldError(f"the lowest Faddeev–Popov eigenvalue is {lowest:.6g}, so {NO_GHOST}")
     return lowest
 
 
