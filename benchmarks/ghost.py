@@ -67,6 +67,12 @@ def print_row(label: str, times: list[float], remark: str = "") -> None:
     print(f"{label:28}{times[0]:8.2f} s{other}{remark}", flush=True)
 
 
+def default_momenta(links: gf.GaugeField, gauge: str) -> list[list[int]]:
+    """As a call on unit links reports them, where the solves take no time."""
+    unit = np.zeros_like(links.to_numpy()) + np.eye(links.colours)
+    return gf.ghost_propagator(unit, gauge, threads=1).momenta.tolist()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("field")
@@ -83,7 +89,7 @@ def main() -> None:
     options = {"gauge": given.gauge, "threads": given.threads}
     links = gf.fix(gf.load(given.field), **options).links
     options |= {"preconditioner": given.preconditioner} if given.preconditioner else {}
-    momenta = gf.ghost_propagator(links, **options).momenta.tolist()[: given.momenta]
+    momenta = default_momenta(links, given.gauge)[: given.momenta]
     versions = [Version(None), *([Version(given.against)] if given.against else [])]
     with tempfile.TemporaryDirectory() as folder:
         np.save(path := str(Path(folder, "links.npy")), links.to_numpy())
@@ -92,12 +98,8 @@ def main() -> None:
             return compare(label, timed, given.repeats, path, given.cpu_time, name, options | more)
 
         for version in versions:  # these compile. The highest momentum may have its own kernels
-            version(
-                path,
-                False,
-                "ghost_propagator",
-                options | {"momenta": momenta[:: len(momenta) - 1 or 1]},
-            )
+            ends = {"momenta": [momenta[0], momenta[-1]]}
+            version(path, False, "ghost_propagator", options | ends)
         times = [row(f"ghost at {k}", versions, "ghost_propagator", momenta=[k]) for k in momenta]
         print_row("their sum", sum(times).tolist())
         if given.count:
