@@ -8,6 +8,7 @@ from unittest import mock
 import gaugefix as gf
 from gaugefix.io.checkpointing import CheckpointFile
 from gaugefix.solver import stages
+from gaugefix.solver.methods import anderson
 
 FIXED_POINT, WORKING_COPY, REFINEMENT, AFTER_A_SADDLE, REAL_LINKS, FINISHED = 0, 1, 2, 3, 8, 9
 
@@ -63,3 +64,16 @@ def bits_of(result, box=()):
         "last step": (result.history[-1].theta, result.history[-1].functional),
         "fields": [sha256(array.tobytes()).hexdigest() for array in arrays],
     }
+
+
+@contextmanager
+def mixing_and_rotating():
+    """Fail unless covariant gauge's method mixes and rotates within this block."""
+    rotation = anderson.launches.Launches.rotation.func
+    with (
+        mock.patch.object(anderson.mixing, "weights", wraps=anderson.mixing.weights) as mixed,
+        mock.patch.object(anderson.launches.Launches.rotation, "func", wraps=rotation) as rotated,
+    ):
+        yield
+    assert mixed.called
+    assert rotated.called

@@ -1,32 +1,29 @@
 """Covariant gauge with each rank holding a part."""
 
-from unittest import mock
-
 import numpy as np
 from numpy.testing import assert_array_equal
 
 import gaugefix as gf
 from gaugefix import cli
-from gaugefix.solver.methods import anderson
 
 import ranks
 import reference
 import stops
 
 EXTENTS = (5, 4, 6)
-LINKS = reference.warm_links(EXTENTS, seed=1, colours=2)
+LINKS = reference.warm_links(EXTENTS, seed=1, spread=3, colours=2)
 LINE = "covariant in --xi 0.5 --beta 20 -o {0}.npy --format npy --save-lambda {0}-lambda.npy"
 
 
 def parts_agree(comm):
     assert cli.run(LINE.format("shared").split()) == 0
-    anderson.ITERATIONS_TO_HALVE, anderson.weights = 1, mock.Mock(wraps=anderson.weights)
-    alone = gf.fix(LINKS, "covariant", xi=3.0, beta=6.0, threads=1)
-    assert anderson.weights.called
+    with stops.mixing_and_rotating():
+        alone = gf.fix(LINKS, "covariant", xi=0.3, beta=6.0, seed=1, threads=1)
     lattice = gf.Lattice(EXTENTS, comm, (2, 1, 1))
     box = lattice.local_slices
     part = gf.GaugeField(LINKS[:, *box], lattice=lattice)
-    found = gf.fix(part, "covariant", xi=3.0, beta=6.0)
+    with stops.mixing_and_rotating():
+        found = gf.fix(part, "covariant", xi=0.3, beta=6.0, seed=1)
     assert_array_equal(found.lambda_, alone.lambda_[box])
     assert stops.bits_of(found) == stops.bits_of(alone, box)
     given = gf.fix(part, "covariant", lambda_=alone.lambda_[box])

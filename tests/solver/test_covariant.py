@@ -9,7 +9,7 @@ from gaugefix.conditions.covariant import Covariant
 from gaugefix.groups.su import SU
 from gaugefix.solver import with_source
 from gaugefix.solver.methods import anderson
-from gaugefix.solver.methods.anderson import mixing
+from gaugefix.solver.methods.anderson import flow, mixing
 
 import reference
 import stops
@@ -17,6 +17,8 @@ import stops
 EXTENTS = (4, 4, 4, 4)
 LINKS = reference.warm_links(EXTENTS, seed=1)
 GAUGE = {"xi": 0.3, "beta": 6.0}
+ROUGH = reference.warm_links((5, 4, 6), seed=1, spread=3, colours=2)
+SLIDING = {"seed": 1, **GAUGE}  # on the rough links, no root is near the first Landau copy
 
 
 @pytest.fixture(scope="module")
@@ -133,9 +135,53 @@ def test_an_impossible_lambda_is_refused_before_any_iteration():
     assert not steps
 
 
-def test_it_starts_again_until_the_iterations_run_out():
+def test_it_starts_again_until_the_iterations_run_out(monkeypatch):
+    monkeypatch.setattr(anderson.Anderson, "patience", 200)
     with pytest.raises(gf.ConvergenceError, match=r"after 1500 iterations from \d starts.*smaller"):
         gf.fix(LINKS, "covariant", xi=12, beta=6.0, max_iterations=1500)
+
+
+@pytest.mark.parametrize("preconditioner", ["none", "multigrid"])
+def test_other_preconditioners(fixed, preconditioner):
+    result = gf.fix(LINKS, "covariant", preconditioner=preconditioner, **GAUGE)
+    assert_solves(result, LINKS, fixed.lambda_)
+
+
+def test_the_flow_shortens_steps_that_overshoot(fixed, monkeypatch):
+    monkeypatch.setattr(flow, "ALPHA", 4 * flow.ALPHA)
+    result = gf.fix(LINKS, "covariant", **GAUGE)
+    assert_solves(result, LINKS, fixed.lambda_)
+    assert result.restarts == 0
+
+
+def test_a_rotation_finds_a_root_where_the_flow_slides_for_ever(monkeypatch):
+    result = gf.fix(ROUGH, "covariant", max_iterations=1000, **SLIDING)
+    assert_solves(result, ROUGH, result.lambda_)
+    monkeypatch.setattr(anderson, "_LARGEST_ROTATION", 0)
+    with pytest.raises(gf.ConvergenceError):
+        gf.fix(ROUGH, "covariant", max_iterations=1000, **SLIDING)
+
+
+def test_the_torque_is_the_derivative_of_the_work(monkeypatch):
+    """So a hundredth of the rotation undoes a hundredth of the work."""
+    found, flow_once = [], anderson.Anderson._flow
+
+    def rotating_once(self):
+        if self._idle == 40 and not found:
+            before = self._launches.flow.measure()[0, 2:]
+            self._omega.data[:] = 0.01 * flow.rotation(before, trust=1)
+            self._launches.rotation()
+            found.append(self._launches.flow.measure()[0, 2] / before[0])
+        return flow_once(self)
+
+    monkeypatch.setattr(anderson.Anderson, "_flow", rotating_once)
+    gf.fix(ROUGH, "covariant", tolerance=0, max_iterations=300, **SLIDING)
+    assert_allclose(1 - found[0], 0.01, rtol=0.05)
+
+
+def test_a_large_lambda_does_not_make_the_flow_spiral_out():
+    result = gf.fix(LINKS, "covariant", xi=5.0, beta=6.0, max_iterations=300)
+    assert_solves(result, LINKS, result.lambda_)
 
 
 def test_a_restart_keeps_lambda(fixed, monkeypatch):
@@ -143,7 +189,7 @@ def test_a_restart_keeps_lambda(fixed, monkeypatch):
 
     def stuck_at_first(self, active, leeway):
         first[:] = first or [self]
-        return [self.enter(self._stage)] if self is first[0] else iterate(self, active, leeway)
+        return [self._measure()] if self is first[0] else iterate(self, active, leeway)
 
     monkeypatch.setattr(anderson.Anderson, "iterate", stuck_at_first)
     result = gf.fix(LINKS, "covariant", **GAUGE)
@@ -164,21 +210,20 @@ def test_mixing_solves_a_linear_problem_that_has_no_maximum(rng):
     assert np.linalg.norm(points[-1]) < 1e-4 * np.linalg.norm(points[0])
 
 
-def test_a_run_resumes_with_the_same_bits(tmp_path, monkeypatch):
-    monkeypatch.setattr(anderson, "ITERATIONS_TO_HALVE", 2)  # so that both have many turns
+@stops.mixing_and_rotating()
+def test_a_run_resumes_with_the_same_bits(tmp_path):
     path = tmp_path / "saved"
-    hard = {"xi": 2.0, "beta": 6.0}
-    whole, saves = stops.with_every_checkpoint(LINKS, "covariant", path, **hard)
-    assert_solves(whole, LINKS, whole.lambda_)
+    whole, saves = stops.with_every_checkpoint(ROUGH, "covariant", path, **SLIDING)
+    assert_solves(whole, ROUGH, whole.lambda_)
     turns = [stops.facts_of(saved)["numbers"].get("method mixing") for saved in saves]
     assert {str(turn) for turn in turns} >= {"None", "[[False]]", "[[True]]"}
     for saved in saves[:: 1 + len(saves) // 12]:
         path.write_bytes(saved)
-        resumed = gf.fix(LINKS, "covariant", checkpoint=path, **hard)
+        resumed = gf.fix(ROUGH, "covariant", checkpoint=path, **SLIDING)
         assert stops.bits_of(resumed) == stops.bits_of(whole)
     path.write_bytes(saves[-2])
     with pytest.raises(gf.InputError, match="xi"):
-        gf.fix(LINKS, "covariant", checkpoint=path, xi=0.2, beta=6.0)
+        gf.fix(ROUGH, "covariant", checkpoint=path, **SLIDING | {"xi": 0.2})
 
 
 def test_a_set_number_of_iterations_may_end_within_the_approach(tmp_path):

@@ -19,7 +19,7 @@ from gaugefix.solver.state import SystemStates
 _MOST_THETA_PER_CHANGE = 1000  # a sweep of overrelaxation changes F by about θ/200
 # A search for a root that stalls above this is lost, and more precision would not help it.
 _THETA_THAT_ROUNDING_EXPLAINS = 1e-9
-_LAST_STAGE_PATIENCE = 10  # times the method's own
+_LAST_STAGE_PATIENCE = 10  # times the method's own, on the way to a maximum
 _ITERATIONS_BETWEEN_LOOKS = MOST_AT_ONCE  # for a stall
 _MOST_WORK_AT_ONCE = 2**29  # a thread's sites times N³: about a second, until signals are heard
 _WORK_THAT_HIDES_PYTHON = 2**24  # likewise. A call of less work takes in several looks
@@ -53,7 +53,9 @@ class StoppingRule:
     def watching(self, stage: Stage, within: Mask, entering: Mask) -> Iterator[None]:
         """For the length of a stage. Of the systems `within` it, some are only now `entering`."""
         states, self._stage, self._within = self._states, stage, within
-        self._patience: float = self._method.patience * (_LAST_STAGE_PATIENCE if stage.last else 1)
+        self._patience: float = self._method.patience
+        if stage.last and self._problem.condition.is_maximum:
+            self._patience *= _LAST_STAGE_PATIENCE
         if self._problem.lockstep or (stage.last and self._settings.tolerance == 0):
             self._patience = math.inf
         self._goals = np.where(states.wanted, self._goal * states.margin, np.inf)

@@ -1,97 +1,83 @@
-"""A root of the residual, by conjugate gradients and Anderson acceleration in turn.
+"""A root of the residual, by a damped flow and Anderson acceleration in turn.
 
-Conjugate gradients follow the residual as if it were a gradient. That is cheap and crosses rough
-ground, but it can circle for ever about a root whose Jacobian is not positive. Anderson
-acceleration converges to any root nearby, but can settle where θ is merely least. So each goes on
-for as long as it keeps halving θ, and then gives way to the other.
+The flow crosses rough ground, but it is slow near a root, and circles one whose Jacobian is not
+positive. Anderson acceleration converges to any root nearby, but can settle where θ is merely
+least. Each goes on for as long as it keeps halving θ. When neither does, no root is near, and all
+of g is rotated a little against Λ, as `flow.py` explains.
 """
 
-from dataclasses import dataclass
+import math
+from typing import ClassVar
 
 import numpy as np
 
-from gaugefix.conditions.condition import Condition
+from gaugefix.conditions.condition import Condition, HasSource
 from gaugefix.conditions.measurement import Measurement
-from gaugefix.groups.algebra import Algebra
 from gaugefix.groups.su import SU
 from gaugefix.kernels.arrays import fill
 from gaugefix.kernels.backend import Floats, Mask
-from gaugefix.kernels.fields import BFLOAT16, Field, Parameters, Site
-from gaugefix.kernels.roles import role
-from gaugefix.kernels.tracer import Scalar, to_bfloat16
-from gaugefix.lattice.systems import Totalled
-from gaugefix.solver.method import Leeway
-from gaugefix.solver.methods.anderson.mixing import DEPTH, weights
+from gaugefix.kernels.fields import BFLOAT16
+from gaugefix.solver.method import Leeway, Method
+from gaugefix.solver.methods.anderson import flow, mixing
+from gaugefix.solver.methods.anderson.launches import Launches
+from gaugefix.solver.methods.anderson.mixing import DEPTH
+from gaugefix.solver.methods.anderson.points import Point
 from gaugefix.solver.methods.lbfgs import Lbfgs
-from gaugefix.solver.methods.lbfgs.control import LARGEST_STEP
+from gaugefix.solver.preconditioners import PRECONDITIONERS
 from gaugefix.solver.problem import Problem
 from gaugefix.solver.saved import NamedState
 from gaugefix.solver.settings import Settings
 from gaugefix.solver.stages import Stage
-from gaugefix.solver.trial_links import TrialLinks
 
-ITERATIONS_TO_HALVE = 25
-
-
-@dataclass(frozen=True)
-class Point:
-    """What is kept of an earlier point, in 16 bits: its z, and the step that left it."""
-
-    z: Field[Algebra]
-    step: Field[Algebra]
+# The iterations in which each must halve θ. They were chosen on SU(3) at β = 6.0, on 16⁴ and 32⁴.
+_FLOW_PATIENCE, _FLOW_PATIENCE_NEAR_A_ROOT, _MIXING_PATIENCE = 50, 8, 20
+_NEAR_A_ROOT = 0.06  # in θ V, since what keeps a root away is mostly a few sites across
+_LARGEST_ROTATION = 0.2  # a larger one sets other modes sliding
+_FAR_FROM_A_ROOT = 1.0  # if the flow calls for a larger rotation, mixing would be in vain
+_TRUST_LOST, _TRUST_REGAINED = 0.7, 1.1
 
 
-@role("gradient")
-def residual_at(
-    site: Site, links: TrialLinks, r: Field[Algebra], earlier: tuple[Point, ...]
-) -> list[Scalar]:
-    delta, share = links.gradient(site)
-    r[site] = delta
-    return [delta.dot(delta), share, *(delta.dot(point.z[site]) for point in earlier)]
-
-
-@role("step")
-def mixed_step_at(
-    site: Site, links: TrialLinks, z: Field[Algebra], earlier: tuple[Point, ...], w: Parameters
-) -> None:
-    """`earlier` begins with the latest point. The present one takes the place of the oldest."""
-    step = z[site] * w[site, 0]
-    for k, point in enumerate(earlier, 1):
-        step += point.z[site] * w[site, k] + point.step[site] * w[site, DEPTH + k]
-    step = step.capped(LARGEST_STEP).map(to_bfloat16)
-    earlier[-1].z[site], earlier[-1].step[site] = z[site], step
-    links.advance(site, step)
-
-
-class Anderson(Lbfgs):
-    """The default method of a gauge that is no maximum. The whole lattice is one system."""
+class Anderson(Method):
+    """The default method of a gauge with a source. The whole lattice is one system."""
 
     name = "anderson"
-    patience = 8 * ITERATIONS_TO_HALVE
+    defaults: ClassVar = Lbfgs.defaults
+    starts_in_fixed_point = True
+    patience = 2000  # long, since a start from another Landau copy loses the ground gained
 
     @staticmethod
     def why_not(condition: Condition) -> str | None:
-        return "it may end on a saddle point of F" if condition.is_maximum else None
+        return None if isinstance(condition, HasSource) else "it may end on a saddle point of F"
 
     @staticmethod
     def bytes_per_site(group: SU) -> int:
-        return Lbfgs.bytes_per_site(group) + DEPTH * 2 * 2 * group.generators
+        """As L-BFGS, whose history is as large as one point."""
+        return Lbfgs.bytes_per_site(group) + (DEPTH - 1) * Lbfgs.saved_bytes_per_site(group)
 
     @classmethod
     def saved_bytes_per_site(cls, group: SU) -> int:
-        return (1 + DEPTH) * Lbfgs.saved_bytes_per_site(group)
+        return DEPTH * Lbfgs.saved_bytes_per_site(group)
 
     def __init__(self, problem: Problem, settings: Settings) -> None:
-        super().__init__(problem, settings)
-        layout, algebras = problem.layout, problem.condition.group.algebras
+        layout, group = problem.layout, problem.condition.group
+        self._problem = problem
+        self._preconditioner = PRECONDITIONERS[settings.preconditioner](
+            problem, settings, in_place=True
+        )
         self._points = [
-            Point(*(layout.blocked(algebras, BFLOAT16) for _ in range(2))) for _ in range(DEPTH)
+            Point(*(layout.blocked(group.algebras, BFLOAT16) for _ in range(2)))
+            for _ in range(DEPTH)
         ]
         self._weights = layout.parameters(2 * DEPTH + 1, np.float32)
-        self._products = np.zeros((1, DEPTH + 1, DEPTH + 1))
+        self._omega = layout.parameters(group.generators, np.float32)
+
         self._mixing = np.zeros(1, bool)  # whose turn it is
         self._taken, self._idle = np.zeros((2, 1), int)  # in this turn, and since θ last halved
-        self._theta_to_beat = np.full(1, np.inf)
+        self._record = np.full(1, np.inf)  # θ when it last halved
+        self._flow_record = np.full(1, np.inf)  # the same, as the flow left it
+        self._trust = np.ones(1)  # multiplies the flow's step
+        self._sums = np.zeros((1, group.generators + 2))  # W, τ and z·r, while the flow is idle
+        self._products = np.zeros((1, DEPTH + 1, DEPTH + 1))
 
     def state(self) -> NamedState:
         points = {
@@ -99,81 +85,90 @@ class Anderson(Lbfgs):
             for k, point in enumerate(self._points)
             for name, field in vars(point).items()
         }
-        turn = {"mixing": self._mixing, "taken": self._taken, "idle": self._idle}
-        numbers = {"products": self._products, "theta to beat": self._theta_to_beat, **turn}
-        return {**super().state(), **points, **numbers}
+        return {
+            **points,
+            "mixing": self._mixing,
+            "taken": self._taken,
+            "idle": self._idle,
+            "record": self._record,
+            "flow record": self._flow_record,
+            "trust": self._trust,
+            "sums": self._sums,
+            "products": self._products,
+        }
 
     def enter(self, stage: Stage) -> Measurement:
-        self._stage = stage
-        self._mixed: tuple[list[Totalled], list[Totalled]] | None = None
-        measured = super().enter(stage)
-        return self._take_up_mixing() if self._mixing else measured
+        own = self._preconditioner, self._points, self._weights, self._omega
+        self._launches = stage.kept(self.name, lambda: Launches(self._problem, stage.links, *own))
+        return self._measure()
 
     def iterate(self, active: Mask, leeway: Leeway) -> list[Measurement]:
-        if self._idle >= ITERATIONS_TO_HALVE:
+        if self._idle >= self._patience_of_this_turn():
             self._change_turns()
-        if self._mixing:
-            measured = self._mix()
-        else:
-            most = min(leeway.most, ITERATIONS_TO_HALVE - int(self._idle[0]))
-            (measured,) = super().iterate(active, Leeway(leeway.thetas, most))
-        for theta in measured.thetas.ravel():
-            self._idle += 1
-            if theta < self._theta_to_beat:
-                self._idle[:], self._theta_to_beat[:] = 0, theta / 2
+        measured = self._mix() if self._mixing else self._flow()
+        self._taken += 1
+        self._idle += 1
+        if measured.theta < self._record / 2:
+            self._idle[:], self._record[:] = 0, measured.theta
+            if not self._mixing:
+                self._sums[:] = 0
         return [measured]
 
     def leave(self, moved: Mask) -> None:
-        del self._stage, self._mixed
-        super().leave(moved)
+        del self._launches
+
+    # Whose turn it is
+
+    def _patience_of_this_turn(self) -> int:
+        if self._mixing:
+            return _MIXING_PATIENCE
+        near = self._record * self._problem.systems.sites < _NEAR_A_ROOT
+        return _FLOW_PATIENCE_NEAR_A_ROOT if near else _FLOW_PATIENCE
 
     def _change_turns(self) -> None:
-        self._mixing ^= True
-        self._taken[:], self._idle[:], self._theta_to_beat[:] = 0, 0, np.inf
-        if self._mixing:
-            self._take_up_mixing()
+        omega = flow.rotation(self._sums[0], self._trust[0])
+        angle = math.hypot(*omega)
+        if not self._mixing and angle < _FAR_FROM_A_ROOT:
+            self._mixing[:], self._flow_record[:] = True, self._record
         else:
-            self._control.forget()
-            super().enter(self._stage)
+            if angle:
+                # It need only make up for the residual that mixing has left.
+                left = min(1, self._record[0] / self._flow_record[0]) if self._mixing else 1
+                fill(self._omega.data, omega * min(math.sqrt(left), _LARGEST_ROTATION / angle))
+                self._launches.rotation()
+                self._trust[:] = np.minimum(self._trust * _TRUST_REGAINED, 1)
+            else:  # the flow swung, from too long a step or too much momentum
+                self._trust *= _TRUST_LOST
+            self._mixing[:], self._sums[:] = False, 0
+        self._taken[:], self._idle[:], self._record[:] = 0, 0, np.inf
+        self._measure()
 
-    def _take_up_mixing(self) -> Measurement:
-        """Measure the present point. Many fields never need these kernels, so they come late."""
-        stage = self._stage
-        self._mixed = self._mixed or stage.kept("mixing", lambda: self._bind(stage.links))
-        return self._note(self._mixed[0][self._taken[0] % DEPTH]())
+    # The steps
+
+    def _measure(self) -> Measurement:
+        """Of the present point. It leaves z ready for the next step."""
+        if self._mixing:
+            return self._note_products(self._launches.mixing[self._taken[0] % DEPTH].measure())
+        return self._problem.measurement(self._launches.flow.measure())
+
+    def _flow(self) -> Measurement:
+        self._set_weights(*flow.weights(not self._taken, self._trust[0]))
+        totals = self._launches.flow.step()
+        self._sums += totals[:, 2:]
+        return self._problem.measurement(totals)
 
     def _mix(self) -> Measurement:
-        assert self._mixed is not None
         known = min(int(self._taken[0]), DEPTH) + 1
-        on_z, on_steps = weights(self._products[0, :known, :known])
-        unused = np.zeros(DEPTH + 1 - known)
-        fill(self._weights.data, np.concatenate([on_z, unused, on_steps, unused]))
-        totals = self._mixed[1][self._taken[0] % DEPTH]()
-        self._taken += 1
+        self._set_weights(*mixing.weights(self._products[0, :known, :known]))
+        totals = self._launches.mixing[self._taken[0] % DEPTH].step()
         self._products[0, 1:, 1:] = self._products[0, :-1, :-1].copy()
-        return self._note(totals)
+        return self._note_products(totals)
 
-    def _note(self, totals: Floats) -> Measurement:
+    def _set_weights(self, on_z: Floats, on_steps: Floats) -> None:
+        unused = np.zeros(DEPTH - len(on_steps))
+        fill(self._weights.data, np.concatenate([on_z, unused, on_steps, unused]))
+
+    def _note_products(self, totals: Floats) -> Measurement:
         """From θ's and F's sums, then r times each earlier z, and then r times its own."""
         self._products[0, 0] = self._products[0, :, 0] = np.roll(totals[0, 2:], 1)
         return self._problem.measurement(totals)
-
-    def _bind(self, links: TrialLinks) -> tuple[list[Totalled], list[Totalled]]:
-        """For each place in the ring of points: the launches that measure, and that also step."""
-        problem, inverse, bind = self._problem, self._preconditioner, self._problem.layout.bind
-        rings = [
-            tuple(self._points[(taken - back) % DEPTH] for back in range(1, DEPTH + 1))
-            for taken in range(DEPTH)
-        ]
-        middle = [[launch] for launch in inverse.middle]
-        measuring = [
-            [[bind(residual_at, links, inverse.source, ring), *inverse.head], *middle]
-            for ring in rings
-        ]
-        stepping = [
-            [*inverse.tail, bind(mixed_step_at, links, inverse.result, ring, self._weights)]
-            for ring in rings
-        ]
-        return [problem.summed(*groups) for groups in measuring], [
-            problem.summed(stepping[k], *measuring[(k + 1) % DEPTH]) for k in range(DEPTH)
-        ]

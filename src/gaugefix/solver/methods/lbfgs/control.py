@@ -76,7 +76,7 @@ class Control:
         backend, slices = layout.backend, layout.slices
         start = _flat(Safeguard(), Line())
         self.memory = backend.zeros((slices, 1, len(start), 1), np.float64)
-        self.forget()
+        fill(self.memory, np.array(start)[:, None])
         self.totals, self._noise = (layout.parameters(n, np.float64) for n in (TOTALS, 1))
         self.steps = layout.parameters(len(fields(NextStep)), np.float32)
         self.launch = backend.bind(
@@ -87,10 +87,6 @@ class Control:
             BlockedField(self.memory, Lists(len(start))),
             BlockedField(self.steps.data[:, None, :, None], Lists(len(fields(NextStep)))),
         )
-
-    def forget(self) -> None:
-        """The next step starts afresh."""
-        fill(self.memory, np.array(_flat(Safeguard(), Line()))[:, None])
 
     def enter_stage(self, totals: Floats, functional_noise: float) -> None:
         """Replace the gradient at the present point. The best θ and F do not carry over."""
