@@ -18,14 +18,14 @@ EXTENTS = (128, 128)  # large enough that what does not grow with the lattice ha
 
 
 @pytest.mark.parametrize("colours", [2, 3])
-def test_measuring_asks_for_more_than_its_peak(colours):
-    extents = (1024, 16)  # few slices, since each has its own tables of sums
+@pytest.mark.parametrize("extents", [(1024, 16), (64, 256)])  # each slice has its tables of sums
+def test_measuring_asks_for_more_than_its_peak(colours, extents):
     links = gf.GaugeField(reference.unit_links(extents, colours))
     solving = partial(room_for_solves, None, extents, links.lattice.comm)
     for call, room, least in [
         (gf.gluon_propagator, spectra.bytes_per_site, 0.3),  # one process's FFT needs no buffers
         (gf.faddeev_popov_eigenvalue, solving(with_ghost=False), 0.6),
-        (partial(gf.ghost_propagator, momenta=(0, 1)), solving(), 0.7),
+        (partial(gf.ghost_propagator, momenta=(0, 1)), solving(), 0.65),
     ]:
         asked = room(SU(colours)) * links.lattice.volume
         assert least * asked < peak_of(lambda call=call: call(links, "landau")) <= asked

@@ -1,5 +1,6 @@
 """Gluon and ghost propagators, and the Faddeev–Popov operator's lowest modes."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from gaugefix.conditions.landau import Landau
 from gaugefix.groups.su import SU
 from gaugefix.kernels.backend import Backend, Floats
 from gaugefix.kernels.gpu_calls import leaves_the_gpu_as_it_was
+from gaugefix.kernels.sums import WORDS
 from gaugefix.lattice.backends import backend_for, require_room
 from gaugefix.lattice.geometry import axis_names
 from gaugefix.linalg import eigenmodes
@@ -190,11 +192,16 @@ def room_for_solves(
             preconditioner, Landau(axes=axis_names(len(extents))), extents
         )
 
+    # The most that a rank can have of a time slice, whichever grid is chosen.
+    sites_in_a_slice = max(math.prod(extents) // max(extents[-1], comm.size), 1)
+
     def room(group: SU) -> int:
         modes = eigenmodes.bytes_per_site(group.generators, int(count))
         vectors = max(modes, ghost_solver.bytes_per_site(group)) if with_ghost else modes
         operator = faddeev_popov.bytes_in_mixed_precision(group, len(extents))
-        return vectors + operator + kind.bytes_per_site(group)
+        sums = faddeev_popov.SUMS_PER_SLICE + with_ghost * ghost_solver.sums_per_slice(group)
+        tables = 8 * WORDS * sums // sites_in_a_slice
+        return vectors + operator + kind.bytes_per_site(group) + tables
 
     return room
 

@@ -26,6 +26,7 @@ from gaugefix.observables.momenta import Momenta
 from gaugefix.options import FROM_ONE, require_number
 
 _RESIDUAL = 1e-6  # |Mx − λx| for a unit x, against the lowest p̂². It bounds λ's error
+SUMS_PER_SLICE = 64  # what a solver's launches keep for each slice, counted in sums
 
 
 def bytes_per_site(group: SU) -> int:

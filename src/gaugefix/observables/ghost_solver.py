@@ -38,6 +38,15 @@ def bytes_per_site(group: SU) -> int:
     return most + wave
 
 
+def sums_per_slice(group: SU) -> int:
+    """About six for each component of a block: in its launches' tables, and while they merge."""
+    generators = group.generators
+    sources = 2 * generators
+    if generators > schur.MOST_COMPONENTS:
+        sources = block_width(generators, sources)
+    return 6 * sources * (generators + 1)
+
+
 @dataclass(frozen=True)
 class _PlaneWave:
     """A source. Each of its components is a combination of cos p·x and sin p·x."""
