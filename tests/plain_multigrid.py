@@ -20,7 +20,10 @@ def along(axis, matrix, field):
 
 
 def cycle(r, by_direction, levels=1, damping=0.85, gain=1.0):
-    """`by_direction` are the Laplacian's weights, for each fixed direction."""
+    """`by_direction` are the Laplacian's weights, for each fixed direction.
+
+    `damping` is that of the Jacobi steps, and `gain` multiplies their share of the result.
+    """
     weights = {r.ndim - 2 - mu: w for mu, w in by_direction.items() if r.shape[-2 - mu] > 1}
     if not weights:
         return 0 * r
@@ -96,7 +99,7 @@ def noise(extents, components):
 
 
 def check(layout, per_slice, components=8, weights=(1.0,) * 4, in_place=False, levels=1):
-    """Hold this rank's part to the plain cycle, and return it with the sums. Collective."""
+    """Compare this rank's part with the plain cycle, and return it with the sums. Collective."""
     lattice, fixed = layout.lattice, layout.axes[per_slice:]
     whole = noise(lattice.extents, components)
     result, sums = ours(layout, whole[lattice.local_slices], per_slice, weights, in_place)

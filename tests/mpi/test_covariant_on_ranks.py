@@ -29,6 +29,12 @@ def parts_agree(comm):
     given = gf.fix(part, "covariant", lambda_=alone.lambda_[box])
     assert gf.verify(given.links, lambda_=alone.lambda_[box]).converged
 
+    thin = LINKS[..., :1, :, :].copy()  # which leaves one rank with no sites
+    lattice = gf.Lattice((1, *EXTENTS[1:]), comm, (2, 1, 1))
+    box, weak = lattice.local_slices, {"xi": 0.03, "beta": 6.0, "threads": 1}
+    found = gf.fix(gf.GaugeField(thin[:, *box], lattice=lattice), "covariant", **weak)
+    assert stops.bits_of(found) == stops.bits_of(gf.fix(thin, "covariant", **weak), box)
+
 
 def test_lambda_and_the_result_do_not_depend_on_the_grid(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

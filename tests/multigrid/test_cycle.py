@@ -1,4 +1,4 @@
-"""The multigrid cycle in one process: against plain NumPy, as a matrix, and in its users' hands."""
+"""The multigrid cycle in one process: against plain NumPy, as a matrix, and within the solvers."""
 
 import numpy as np
 import pytest

@@ -27,7 +27,8 @@ LINKS = reference.warm_links((6, 4), seed=1, colours=2)
 
 
 def cycles(comm):
-    for extents, shape, weights, components, coarse_lattice.FEWEST_SITES, levels in CASES:
+    for extents, shape, weights, components, fewest_sites, levels in CASES:
+        coarse_lattice.FEWEST_SITES = fewest_sites
         grid.MANY_NODES = 1 if levels == 2 else 2**25
         lattice = gf.Lattice(extents, comm, coordinates=np.unravel_index(3 - comm.rank, shape))
         whole = plain_multigrid.noise(extents, components)

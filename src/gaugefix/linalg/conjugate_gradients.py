@@ -99,8 +99,8 @@ class ConjugateGradients:
         self._block = block = BlockIteration(equations.columns)
         layout, reals = space.layout, space.algebras.reals
         self._residuals = space.new_singles(len(sources))
-        # M reads the solutions from the memory of Q and P, through fields of their own. So only
-        # then do halos travel.
+        # The solutions borrow the memory of Q and P, but are fields of their own. Otherwise Q's
+        # halo, which only the check of the residuals reads, would be sent in every iteration.
         self._solutions = tuple(
             _Centred(replace(v), layout.parameters(reals, np.float64))
             for v in (*block.q, *block.p)[: len(sources)]

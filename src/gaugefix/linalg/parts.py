@@ -35,7 +35,7 @@ class Parts:
         return values[0] if self.even is None else where_greater(self.even[site], 0.0, *values)
 
     def split(self, site: Site, terms: Sequence[Scalar]) -> list[Scalar]:
-        """Each term once for each part's sum. It is zero but in this site's part."""
+        """Each term once for each part's sum. It is zero except in this site's part."""
         if self.even is None:
             return list(terms)
         even = self.even[site]

@@ -22,7 +22,7 @@ def fft(
     extents: Annotated[str, option(INPUT, "X.Y.Z.T", "The lattice; also X.Y.T or X.T.")] = dotted(
         DEFAULT_EXTENTS
     ),
-    precision: Annotated[str, option(INPUT, "double|single", "Of the numbers.")] = "double",
+    precision: Annotated[str, option(INPUT, "double|single", "The field's precision.")] = "double",
     exchange: Annotated[
         str, option(RUNNING, "NAME", f"One of {', '.join(EXCHANGES)}, or auto to time them.")
     ] = "auto",

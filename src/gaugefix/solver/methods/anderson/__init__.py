@@ -29,7 +29,7 @@ from gaugefix.solver.saved import NamedState
 from gaugefix.solver.settings import Settings
 from gaugefix.solver.stages import Stage
 
-# The iterations in which each must halve θ. They were chosen on SU(3) at β = 6.0, on 16⁴ and 32⁴.
+# The iterations within which a turn must halve θ, chosen for SU(3) at β = 6.0 on 16⁴ and 32⁴.
 _FLOW_PATIENCE, _FLOW_PATIENCE_NEAR_A_ROOT, _MIXING_PATIENCE = 50, 8, 20
 _NEAR_A_ROOT = 0.06  # in θ V, since what keeps a root away is mostly a few sites across
 _LARGEST_ROTATION = 0.2  # a larger one sets other modes sliding
@@ -126,6 +126,7 @@ class Anderson(Method):
         return _FLOW_PATIENCE_NEAR_A_ROOT if near else _FLOW_PATIENCE
 
     def _change_turns(self) -> None:
+        """Go from the flow to mixing if a root may be near. Otherwise start the flow afresh."""
         omega = flow.rotation(self._sums[0], self._trust[0])
         angle = math.hypot(*omega)
         if not self._mixing and angle < _FAR_FROM_A_ROOT:
@@ -146,7 +147,7 @@ class Anderson(Method):
     # The steps
 
     def _measure(self) -> Measurement:
-        """Of the present point. It leaves z ready for the next step."""
+        """Measure the present point, and leave its z ready for the next step."""
         if self._mixing:
             return self._note_products(self._launches.mixing[self._taken[0] % DEPTH].measure())
         return self._problem.measurement(self._launches.flow.measure())
@@ -169,6 +170,6 @@ class Anderson(Method):
         fill(self._weights.data, np.concatenate([on_z, unused, on_steps, unused]))
 
     def _note_products(self, totals: Floats) -> Measurement:
-        """From θ's and F's sums, then r times each earlier z, and then r times its own."""
+        """Keep the new row of z·r. `totals` has θ, F, r times each earlier z, and r·z itself."""
         self._products[0, 0] = self._products[0, :, 0] = np.roll(totals[0, 2:], 1)
         return self._problem.measurement(totals)

@@ -34,7 +34,7 @@ _LEAST_SHARE_OF_STEADY_WORK = 0.3  # with less, a swing takes under 20 steps
 
 
 def weights(first: bool, trust: float) -> tuple[Floats, Floats]:
-    """Those of the step on z and z', and on s'. The `first` step has no point before it."""
+    """The step's factors of z and z', and that of s'. The `first` step has no point before it."""
     if first:
         return trust * np.array([ALPHA]), np.zeros(0)
     return trust * np.array([ALPHA + GAMMA, -GAMMA]), trust * np.array([BETA])

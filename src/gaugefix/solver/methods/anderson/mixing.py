@@ -17,7 +17,7 @@ _REGULARISER = 1e-6
 
 
 def weights(products: Floats) -> tuple[Floats, Floats]:
-    """Those of the step on each z_i, and on each step s_i = x_i−1 − x_i that was taken.
+    """The step's factors of each z_i, and of each step s_i = x_i−1 − x_i that was taken.
 
     `products[i, j]` is z_i·r_j. Point 0 is the present one, and point i lies i steps back.
     """
