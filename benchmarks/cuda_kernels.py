@@ -1,4 +1,4 @@
-"""Compile every CUDA kernel with the real NVRTC, and list its registers and spills. Needs no GPU.
+"""Compile the CUDA kernels with the real NVRTC, and list their registers and spills. Needs no GPU.
 
     python benchmarks/cuda_kernels.py [--json] [--alternate] [--lines LONGEST]
 
@@ -45,7 +45,7 @@ from gaugefix.lattice.grid import shares
 from gaugefix.lattice.lanes import bind_trial
 from gaugefix.options import OPTIONS
 from gaugefix.performance.benchmark import copy_bandwidth
-from gaugefix.solver.methods import METHODS
+from gaugefix.solver.methods import METHODS, anderson
 from gaugefix.tuning.store import cached_code
 
 ARCHITECTURES = ("80", "90")
@@ -75,6 +75,18 @@ def studying(comm):
     gaugefix.gluon_propagator(fixed)
     gaugefix.ghost_propagator(fixed, momenta=[(1, 0, 0, 0)])
     gaugefix.faddeev_popov_eigenvalue(fixed)
+
+
+def with_a_source(comm):
+    """The method is made impatient, so that it takes each kind of step."""
+    links, few = generating(comm), {"tolerance": 0, "max_iterations": 100}
+    with patch.multiple(anderson, _FLOW_PATIENCE=3, _FLOW_PATIENCE_NEAR_A_ROOT=1):
+        for xi in (0.3, 10.0):
+            gaugefix.fix(links, "covariant", xi=xi, **few)
+
+
+def projecting(gauge, comm):
+    gaugefix.project(gaugefix.fix(generating(comm), gauge).links)
 
 
 def rounding_then_antiperiodic_with_a_start(comm):
@@ -137,6 +149,8 @@ JOBS = [
     *lines_of([*USERS_EXTENTS, 24, 32, 256, 251]),
     ("the tuner of lanes", 1, choosing_lanes),
     ("bench", 1, lambda comm: copy_bandwidth(None)),
+    ("covariant", 1, with_a_source),
+    *((gauge, 1, partial(projecting, gauge)) for gauge in ("centre", "abelian")),
     ("ranks: lbfgs, verify", 2, verifying),
     ("ranks: overrelaxation", 2, partial(fixing, "landau", method="overrelaxation")),
 ]
